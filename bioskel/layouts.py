@@ -1,0 +1,162 @@
+"""Trackers' joint orders, and how their joints map onto the model's."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from bioskel.errors import InputError, blaming
+from bioskel.joint_names import KNOWN_NAMES, canonical_names, plain
+from kinematics import JOINT_NAMES
+
+Blend = dict[str, float]
+
+
+def _both(part: str, weight: float) -> Blend:
+    return {f"{part}_left": weight, f"{part}_right": weight}
+
+
+# Trackers disagree about the torso, so each model joint there is a blend of tracked joints. The
+# first rule whose joints the tracker has is used. False marks a stand-in for a joint that it lacks.
+_NECK_BASES, _HEADS = ("shoulder_centre", "neck"), ({"head": 1.0}, _both("ear", 0.5), {"nose": 1.0})
+_COLLARS: list[tuple[Blend, bool]] = [
+    ({"spine_shoulder": 1.0}, True),
+    *(({base: 0.5} | _both("shoulder", 0.25), True) for base in _NECK_BASES),
+    (_both("shoulder", 0.5), False),
+]
+_RULES: dict[str, list[tuple[Blend, bool]]] = {
+    "spine_base": [(_both("hip", 0.5), True)],
+    "spine_mid": [
+        ({"spine_mid": 1.0}, True),
+        ({"spine": 0.6, "shoulder_centre": 0.4}, True),
+        ({"spine_navel": 0.5, "spine_chest": 0.5}, True),
+        (_both("hip", 0.25) | _both("shoulder", 0.25), False),
+    ],
+    "neck": [
+        ({"neck": 1.0, "spine_shoulder": 0.0}, True),
+        *(
+            ({j: 0.75 * w for j, w in base.items()} | {j: w / 4 for j, w in head.items()}, False)
+            for base in (*({name: 1.0} for name in _NECK_BASES), _both("shoulder", 0.5))
+            for head in _HEADS
+        ),
+    ],
+    "head": [(head, "nose" not in head) for head in _HEADS],
+    **{name: _COLLARS for name in ("spine_shoulder", "girdle_left", "girdle_right")},
+    **{
+        f"hand_{side}": [
+            ({f"hand_{side}": 1.0}, True),
+            ({f"index_{side}": 0.5, f"pinky_{side}": 0.5}, True),
+        ]
+        for side in ("left", "right")
+    },
+}
+_REQUIRED = (*_both("hip", 1), *_both("shoulder", 1))
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A tracker's joints in order, by their known names; "" for one that the model does not use."""
+
+    name: str
+    joints: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        if missing := [joint for joint in _REQUIRED if joint not in self.joints]:
+            raise ValueError(
+                f"no joint is recognised as {' or '.join(missing)}; "
+                "name the joints in a mapping file and pass it as --layout"
+            )
+
+    @cached_property
+    def _mapping(self) -> tuple[Float[np.ndarray, "23 joints"], Bool[np.ndarray, "23"]]:
+        matrix = np.zeros((len(JOINT_NAMES), len(self.joints)))
+        tracked = np.zeros(len(JOINT_NAMES), bool)
+        for row, joint in enumerate(JOINT_NAMES):
+            for blend, is_tracked in _RULES.get(joint, [({joint: 1.0}, True)]):
+                if set(blend) <= set(self.joints):
+                    matrix[row, [self.joints.index(name) for name in blend]] = list(blend.values())
+                    tracked[row] = is_tracked
+                    break
+        return matrix, tracked
+
+    @property
+    def tracked(self) -> Bool[np.ndarray, "23"]:
+        """The model's joints that this tracker measures."""
+        return self._mapping[1]
+
+    def to_model(self, values: Float[np.ndarray, "*b joints k"]) -> Float[np.ndarray, "*b 23 k"]:
+        """Maps positions onto the model. A joint is NaN if any that it is made from is."""
+        matrix = self._mapping[0]
+        lost = ~np.isfinite(values.sum(-1, keepdims=True))
+        spoiled = ((matrix > 0).astype(float) @ lost > 0) | ~matrix.any(-1, keepdims=True)
+        return np.where(spoiled, np.nan, matrix @ np.where(lost, 0.0, values))
+
+
+def _layout(name: str, order: str) -> Layout:
+    return Layout(name, canonical_names(order.split()))
+
+
+_LIMBS = (
+    "lshoulder lelbow lwrist lhand rshoulder relbow rwrist rhand "
+    "lhip lknee lankle lfoot rhip rknee rankle rfoot"
+)
+_KINECT_V2 = f"spinebase spinemid neck head {_LIMBS} spineshoulder"
+LAYOUTS = {
+    name: _layout(name, order)
+    for name, order in {
+        "kinect20": f"hipcentre spine shouldercentre head {_LIMBS}",
+        "kinect25": f"{_KINECT_V2} - - - -",
+        "azure32": "pelvis spinenavel spinechest neck - lshoulder lelbow lwrist lhand - - "
+        "- rshoulder relbow rwrist rhand - - lhip lknee lankle lfoot rhip rknee rankle rfoot "
+        "head nose - lear - rear",
+        "mediapipe33": "nose - - - - - - lear rear - - lshoulder rshoulder lelbow relbow lwrist "
+        "rwrist lpinky rpinky lindex rindex - - lhip rhip lknee rknee lankle rankle - - lfoot rfoot",
+        "h36m17": "pelvis rhip rknee rankle lhip lknee lankle spinemid thorax nose head "
+        "lshoulder lelbow lwrist rshoulder relbow rwrist",
+        "coco17": "nose - - lear rear lshoulder rshoulder lelbow relbow lwrist rwrist "
+        "lhip rhip lknee rknee lankle rankle",
+        "msr20": "lshoulder rshoulder shouldercentre spinemid lhip rhip hipcentre lelbow relbow "
+        "lwrist rwrist lhand rhand lknee rknee lankle rankle lfoot rfoot head",
+        "utd20": f"head shouldercentre spine hipcentre {_LIMBS}",
+        "bioskel23": f"{_KINECT_V2} - -",
+    }.items()
+}
+# The up axis of each tracker's own coordinates, for clips whose posture does not show it.
+USUAL_UP = dict.fromkeys(("kinect20", "kinect25", "msr20", "utd20"), "+y") | dict.fromkeys(
+    ("azure32", "mediapipe33"), "-y"
+)
+
+
+def find_layout(name: str, count: int, names: Sequence[str] | None) -> Layout:
+    """A built-in layout, or the user's mapping file applied to a recording's joints."""
+    if name in LAYOUTS:
+        if count != len(LAYOUTS[name].joints):
+            raise ValueError(f"has {count} joints, but {name} has {len(LAYOUTS[name].joints)}")
+        return LAYOUTS[name]
+    joints, spelled = [""] * count, [plain(each) for each in names or ()]
+    for joint, source in read_mapping(name).items():
+        if isinstance(source, str) and plain(source) in spelled:
+            joints[spelled.index(plain(source))] = joint
+        elif isinstance(source, int) and 0 <= source < count:
+            joints[source] = joint
+        else:
+            raise ValueError(f"has no joint {source!r}, which {name} gives for {joint}")
+    return Layout(Path(name).name, tuple(joints))
+
+
+def read_mapping(name: str) -> dict[str, int | str]:
+    if not Path(name).is_file():
+        raise InputError(f"--layout {name}: neither a file nor one of {', '.join(LAYOUTS)}")
+    with blaming(name):
+        mapping = json.loads(Path(name).read_text(encoding="utf-8-sig"))
+        if not isinstance(mapping, dict):
+            raise ValueError('expected an object such as {"hip_left": 11, "head": "Kopf"}')
+        if unknown := [joint for joint in mapping if joint not in KNOWN_NAMES]:
+            raise ValueError(f"unknown joint {unknown[0]!r}; use {', '.join(KNOWN_NAMES)}")
+        if len({str(source) for source in mapping.values()}) < len(mapping):
+            raise ValueError("two joints are given the same source")
+    return mapping
