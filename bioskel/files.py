@@ -8,6 +8,7 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import IO
+from uuid import uuid4
 
 from bioskel.errors import InputError, blaming
 
@@ -35,10 +36,10 @@ def find_recordings(inputs: Iterable[Path | str]) -> list[Path]:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
+def replacing(path: Path, shared: bool = False) -> Iterator[IO[bytes]]:
     """A file that takes `path`'s place only once it is complete."""
-    # One fixed name, so that a rerun clears what a killed process left.
-    partial = path.with_name(f".{path.name[:200]}.partial")
+    # One fixed name lets a rerun clear what a killed process left, but only if writers take turns.
+    partial = path.with_name(f".{path.name[:200]}{uuid4().hex if shared else ''}.partial")
     with blaming(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -66,7 +67,7 @@ def text_digest(*parts: object) -> str:
 @cache
 def code_digest() -> str:
     """Changes with any of our source, so that nothing cached outlives the code that made it."""
-    packages = (import_module(name).__path__[0] for name in ("bioskel", "kinematics"))
+    packages = (import_module(name).__path__[0] for name in ("bioskel", "kinematics", "encoders"))
     sources = [path for package in packages for path in sorted(Path(package).rglob("*.py"))]
     return text_digest(*map(file_digest, sources))
 

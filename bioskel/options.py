@@ -7,6 +7,9 @@ from typing import Literal
 Units = Literal["m", "cm", "mm"]
 Axis = Literal["x", "y", "z", "+x", "+y", "+z", "-x", "-y", "-z"]
 Format = Literal["npz", "csv", "bvh", "trc"]
+Fusion = Literal["average", "maximum", "weighted", "joint"]
+Stream = Literal["jea", "jea-xyz", "jedm", "jedm-raw", "coordinates", "coordinates-raw"]
+DatasetName = Literal["nw-ucla", "msrc12", "ntu60", "ntu120", "msr-action3d", "utd-mhad", "folder"]
 
 
 @dataclass(frozen=True)

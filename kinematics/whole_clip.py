@@ -19,7 +19,7 @@ from kinematics.gauss_newton import GaussNewton
 from kinematics.objective import Objective
 from kinematics.priors import IMPORTANCE, RANGE, WOBBLE
 from kinematics.rotations import dot
-from kinematics.skeleton import Pose
+from kinematics.skeleton import Pose, joints
 from kinematics.smoothing import Differences, Track, differences, smooth
 from kinematics.swaps import mend_swaps
 from kinematics.tape import Solved, Tape, earlier, fill_gaps
@@ -41,6 +41,7 @@ _WHOLE_BODY_SHARE = 0.2
 _BRAKING = 1.2
 _PENALTY, _LEAST_PENALTY, _OVER_RELAXATION = 0.55, 0.1, 1.5
 _MODEL_ERROR = 0.005
+_LIMBS = joints("elbow", "wrist", "knee", "ankle")
 
 
 class _Evidence(NamedTuple):
@@ -49,6 +50,7 @@ class _Evidence(NamedTuple):
     stepping: Float[Array, "time rows 23"]
     sigma: Float[Array, "time rows 1 3"]
     variance: Float[Array, "time rows 1 1"]
+    drift: Float[Array, "time rows 1 1"]
     along: Differences
 
 
@@ -57,7 +59,7 @@ def _cauchy(miss: Track, scale: Array) -> Float[Array, "time rows 23"]:
 
 
 def _agreement(estimate: Track, evidence: _Evidence) -> Float[Array, "time rows 23"]:
-    scale = jnp.hypot(_CAUCHY_SIGMAS * evidence.sigma, _CAUCHY_SLACK)
+    scale = jnp.sqrt(_CAUCHY_SIGMAS**2 * (evidence.sigma**2 + evidence.drift) + _CAUCHY_SLACK**2)
     return _cauchy(estimate - evidence.positions, scale)
 
 
@@ -106,6 +108,9 @@ def recover_whole_clips(tape: Tape, limits: Float[Array, "23 3 2"]) -> Solved:
     filled, known = fill_gaps(tape)
     along = differences(tape)
     variance = (dot(tape.sigma, tape.sigma) / 3)[..., None, None]
+    # Error too slow to show as jitter still shows in the limbs' lengths.
+    scatter = (tape.bone_spread[..., _LIMBS] ** 2).mean(-1)[..., None, None]
+    drift = jnp.maximum(scatter / 2 - variance, 0.0)
     doubted = seen * (1 - believed)
     evidence = _Evidence(
         positions=filled,
@@ -113,6 +118,7 @@ def recover_whole_clips(tape: Tape, limits: Float[Array, "23 3 2"]) -> Solved:
         stepping=doubted * earlier(doubted) * jnp.exp(-surprise / 4),
         sigma=tape.sigma[..., None, :],
         variance=variance,
+        drift=drift,
         along=along,
     )
 
@@ -124,7 +130,7 @@ def recover_whole_clips(tape: Tape, limits: Float[Array, "23 3 2"]) -> Solved:
     estimate, activity = jax.lax.fori_loop(0, _SMOOTHING_ROUNDS, presmooth, (filled, activity))
 
     penalty = (_PENALTY * (evidence.weights + _LEAST_PENALTY) * known)[..., None]
-    steady, relaxed = ((variance + _MODEL_ERROR**2) / spread**2 for spread in (WOBBLE, RANGE))
+    steady, relaxed = ((variance + drift + _MODEL_ERROR**2) / x**2 for x in (WOBBLE, RANGE))
 
     def place(pose: Pose) -> Track:
         return map_tiles(forward_kinematics, (pose, tape.bone_lengths), 2)

@@ -1,0 +1,50 @@
+"""What every data set is reduced to: labelled clips on one side of a split."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from bioskel.errors import InputError
+
+Split = Literal["train", "val", "test"]
+
+
+@dataclass(frozen=True)
+class Example:
+    path: Path
+    label: str
+    split: Split
+    group: str | None = None
+    """What the test set differs in, a person or a camera. Validation holds out whole groups."""
+    span: tuple[float, float] | None = None
+    """Seconds on the recording's clock, if the clip is only a part of it."""
+    depth: Path | None = None
+
+    @property
+    def name(self) -> str:
+        return self.path.name + (f" at {sum(self.span) / 2:.1f} s" if self.span else "")
+
+
+@dataclass(frozen=True)
+class Listing:
+    examples: list[Example]
+    dropped: list[str] = field(default_factory=list)
+    """Clips that the protocol leaves out, each with its reason."""
+    notes: list[str] = field(default_factory=list)
+
+
+def matching(folder: Path, pattern: str, example: str) -> Iterator[tuple[Path, list[int]]]:
+    """The files below `folder` whose names match, with the numbers that the pattern captures."""
+    found: dict[str, tuple[Path, list[int]]] = {}
+    for path in sorted(folder.rglob("*")):
+        if match := re.fullmatch(pattern, path.name, re.IGNORECASE):
+            found.setdefault(path.name.lower(), (path, [int(n) for n in match.groups()]))
+    if not found:
+        raise InputError(f"{folder}: holds no files named like {example}")
+    return iter(found.values())
+
+
+def odd_subjects_train(subject: int) -> Split:
+    return "train" if subject % 2 else "test"

@@ -1,0 +1,173 @@
+"""ResNet streams on motion images: the `fast` and `paper` presets."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from itertools import islice
+from math import ceil
+from pathlib import Path
+from typing import Literal
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+
+from bioskel.console import progress
+from bioskel.errors import InputError, blaming
+from bioskel.options import Fusion, Stream
+from bioskel.recognition.clip_features import COLUMN_COUNT, MOST_BODIES, resample, tabulate
+from bioskel.recognition.images import Augmentation, Encoder
+from bioskel.recognition.lesson import Lesson, Outcome, Scores
+from bioskel.recording import Recording
+from bioskel.recovered import Recovered
+from kinematics import Limits
+from networks import fusion, training
+from networks.checkpoints import Checkpoints, load_model, save_model
+from networks.pretrained import fetch_weights, load_weights
+from networks.resnet import ResNet, TimeResNet
+from networks.streams import JOINT, Streams
+
+_CHECKPOINTS, _MOST_STEPS_UNSAVED, _CURVE_POINTS = 8, 1000, 40
+_SCORING_BATCH = 16
+
+
+@dataclass(frozen=True)
+class ResNetSettings:
+    streams: tuple[Stream, ...]
+    frames: int
+    epochs: int
+    batch: int
+    optimizer: Literal["sgd", "adamw"]
+    rate: float
+    weight_decay: float
+    depth: int | None = None
+    """An ImageNet ResNet's; None is the compact ResNet along time."""
+    weights: str | None = None
+    width: int = 128
+    blocks: int = 3
+    dropout: float = 0.0
+    label_smoothing: float = 0.0
+    mixup: float = 0.0
+    fewest_steps: int = 1
+    """Small data sets need more epochs."""
+    shortest_crop: float = 1.0
+    augmentation: Augmentation = Augmentation()
+    fusion: Fusion = "average"
+    bfloat16: bool = False
+
+
+class ResNetRecogniser:
+    needs_depth = False
+    feature_kind = "tables"
+
+    def __init__(self, settings: ResNetSettings, classes: int, limits: Limits, seed: int):
+        self._settings, self._seed, self._classes = settings, seed, classes
+        self._encode = Encoder(settings.streams, limits, settings.augmentation)
+        self._weights: dict[str, float] | None = None
+        self._model: Streams
+
+        @partial(jax.jit, static_argnums=0)
+        def probabilities(graph: nnx.GraphDef, state: nnx.State, batch: jax.Array) -> dict:
+            return jax.tree.map(jax.nn.softmax, nnx.merge(graph, state)(self._encode(batch)))
+
+        self._probabilities = probabilities
+
+    @staticmethod
+    def extract(recording: Recording, recovered: Recovered, frames: slice, depth: Path | None) -> np.ndarray:
+        return tabulate(recording, recovered, frames)
+
+    def _build(self) -> Streams:
+        s, rngs = self._settings, nnx.Rngs(jax.random.key(self._seed, impl="rbg"))
+        dtype = jnp.bfloat16 if s.bfloat16 else jnp.float32
+        shapes = jax.eval_shape(self._encode, jnp.zeros((1, 1, s.frames, COLUMN_COUNT)))
+
+        def network(stream: Stream) -> ResNet | TimeResNet:
+            if s.depth is not None:
+                return ResNet(s.depth, self._classes, rngs, s.frames, dtype)
+            _, rows, _, channels = shapes[stream].shape
+            return TimeResNet(rows * channels, self._classes, rngs, s.width, s.blocks, s.dropout, dtype)
+
+        return Streams({name: network(name) for name in s.streams}, rngs if s.fusion == JOINT else None)
+
+    def prepare(self) -> None:
+        """Builds the untrained model, so that missing weights fail before any slow work."""
+        self._model = self._build()
+        if source := self._settings.weights:
+            with blaming(f"--weights {source}"):
+                weights = fetch_weights(source)
+                for network in self._model.networks.values():
+                    load_weights(network, weights)
+
+    def _batch(self, lesson: Lesson, step: int, bodies: int) -> tuple[np.ndarray, np.ndarray]:
+        """This host's share of a step's clips, each cropped in time at random."""
+        s, count = self._settings, len(lesson.training)
+        places = step * s.batch + np.arange(s.batch)
+        order = {e: np.random.default_rng([self._seed, 0, e]).permutation(count) for e in set(places // count)}
+        clips = lesson.training[[order[place // count][place % count] for place in places]]
+        rng = np.random.default_rng([self._seed, 1, step])
+        length = rng.uniform(s.shortest_crop, 1, (s.batch, 1))
+        shares = rng.uniform(0, 1 - length) + length * np.linspace(0, 1, s.frames)
+        mine = np.array_split(np.arange(s.batch), jax.process_count())[jax.process_index()]
+        tables = [resample(lesson.store[clips[k]], shares[k], bodies) for k in mine]
+        return np.stack(tables), lesson.labels[clips[mine]]
+
+    def fit(self, lesson: Lesson, folder: Path) -> Outcome:
+        s = self._settings
+        if s.batch % jax.device_count():
+            raise InputError(f"--batch {s.batch}: must be a multiple of {jax.device_count()} devices")
+        steps = max(ceil(s.epochs * len(lesson.training) / s.batch), s.fewest_steps)
+        optimizer = {"sgd": training.sgd, "adamw": training.adamw}[s.optimizer]
+        trainer = training.Trainer(
+            self._model, optimizer(steps, s.rate, s.weight_decay), self._encode, self._seed, s.label_smoothing, s.mixup
+        )
+        names = sorted([*s.streams, *[JOINT] * (s.fusion == JOINT)])
+        losses, accuracy = np.full((steps, len(names)), np.nan), np.full(steps, np.nan)
+        checkpoints = Checkpoints(folder / "checkpoints")
+        done, (state, losses, accuracy) = checkpoints.latest((trainer.snapshot(), losses, accuracy))
+        trainer.restore(state)
+        bodies = max(entry.shape[0] for entry in lesson.store.entries)
+        interval, pending = min(ceil(steps / _CHECKPOINTS), _MOST_STEPS_UNSAVED), []
+        for step in progress(range(done + 1, steps + 1), "Training", steps - done):
+            pending.append(trainer.step(step, *self._batch(lesson, step - 1, bodies)))
+            if step % interval and step < steps:
+                continue
+            losses[step - len(pending) : step] = [[row[n] for n in names] for row in jax.device_get(pending)]
+            if not np.isfinite(losses[step - 1]).all():
+                raise InputError(f"{folder}: training diverged at step {step}")
+            self._model, pending = trainer.model(), []
+            if len(lesson.validation):
+                fused = self.scores(lesson.store[k] for k in lesson.validation)["fused"]
+                accuracy[step - 1] = 100 * np.mean(fused.argmax(-1) == lesson.labels[lesson.validation])
+            checkpoints.save(step, (trainer.snapshot(), losses, accuracy))
+        self._model = trainer.model()
+        if s.fusion == "weighted":
+            scores = self._stream_scores(lesson.store[k] for k in lesson.validation)
+            self._weights = fusion.fit_weights(scores, lesson.labels[lesson.validation])
+        save_model(self._model, folder / "model")
+        curves = {f"{name} loss": losses[:, k] for k, name in enumerate(names)}
+        epochs = np.arange(1, steps + 1) * s.batch / len(lesson.training)
+        return Outcome({"fusion_weights": self._weights}, {"epoch": epochs, **curves, "validation accuracy": accuracy})
+
+    def load(self, folder: Path, learned: dict) -> None:
+        self._model, self._weights = self._build(), learned["fusion_weights"]
+        load_model(self._model, folder / "model")
+
+    def _stream_scores(self, tables: Iterator[np.ndarray]) -> Scores:
+        shares, parts = np.linspace(0, 1, self._settings.frames), []
+        graph, state = jax.tree.map(jnp.asarray, nnx.split(self._model))
+        while chunk := [resample(t, shares, MOST_BODIES) for t in islice(tables, _SCORING_BATCH)]:
+            batch = np.stack(chunk + chunk[:1] * (_SCORING_BATCH - len(chunk)))
+            scores = jax.device_get(self._probabilities(graph, state, batch))
+            parts.append({name: values[: len(chunk)] for name, values in scores.items()})
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+    def scores(self, tables: Iterator[np.ndarray]) -> Scores:
+        scores = self._stream_scores(tables)
+        if self._settings.fusion == JOINT:
+            fused = scores.pop(JOINT)
+        elif self._settings.fusion == "maximum":
+            fused = fusion.maximum(scores)
+        else:
+            fused = fusion.average(scores, self._weights)
+        return scores | {"fused": fused}
