@@ -1,0 +1,30 @@
+"""Anatomically valid motion and action labels from noisy 3D skeletons."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from bioskel.api import encode, predict, read, recover, save, train, view  # noqa: F401
+    from bioskel.errors import InputError  # noqa: F401
+    from bioskel.layouts import LAYOUTS  # noqa: F401
+    from bioskel.quality import assess  # noqa: F401
+    from bioskel.recording import Recording  # noqa: F401
+    from bioskel.recovered import Recovered, load_recovered  # noqa: F401
+
+# Loaded on first use, so that the command's --help does not wait for JAX.
+_HOMES = {
+    **dict.fromkeys(("encode", "predict", "read", "recover", "save", "train", "view"), "api"),
+    "InputError": "errors",
+    "LAYOUTS": "layouts",
+    "assess": "quality",
+    "Recording": "recording",
+    "Recovered": "recovered",
+    "load_recovered": "recovered",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"bioskel has no {name!r}; it has {', '.join(_HOMES)}")
+    return getattr(import_module(f"bioskel.{_HOMES[name]}"), name)

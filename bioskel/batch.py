@@ -16,7 +16,7 @@ from bioskel.formats import check_file
 from bioskel.journal import Entry, Journal
 from bioskel.options import ReadOptions, RecoveryOptions
 from bioskel.pipeline import recover_recordings
-from bioskel.quality import assess
+from bioskel.quality import quality_line
 from bioskel.reading import check_options, read_file
 from bioskel.recording import Recording
 from bioskel.recovered import Recovered
@@ -31,6 +31,11 @@ class Tally:
     def fail(self, error: InputError) -> None:
         self.failed += 1
         warn(f"error: {error}")
+
+    def finish(self) -> int:
+        """Prints the counts, and returns the exit status."""
+        say(f"{self.written} written, {self.skipped} already up to date, {self.failed} failed")
+        return int(self.failed > 0)
 
 
 def read_each(paths: Iterable[Path], options: ReadOptions, tally: Tally) -> Iterator[Recording]:
@@ -56,8 +61,12 @@ def process_files(
     suffix: str,
     read: ReadOptions,
     recovery: RecoveryOptions,
+    companion: Callable[[Path], Path | None] = lambda _: None,
 ) -> Tally:
-    """Writes `outputs` for each input whose file ending in `suffix` is missing or outdated."""
+    """Writes `outputs` for each input whose file ending in `suffix` is missing or outdated.
+
+    `companion` finds a second file that an input's outputs depend on.
+    """
     check_options(read)
     journal, tally = Journal(out, jax.process_index()), Tally()
     named = {Path(path) for path in inputs}
@@ -69,7 +78,7 @@ def process_files(
         from jax.experimental.multihost_utils import sync_global_devices
 
         sync_global_devices("names are assigned before any host writes")
-    settings, pending = settings_digest(read, recovery, suffix), deque[tuple[str, str]]()
+    common, pending = settings_digest(read, recovery, suffix), deque[tuple[str, str, str]]()
 
     def unfinished() -> Iterator[Recording]:
         for path, stem in progress(jobs, "Recovering", len(jobs)):
@@ -77,6 +86,7 @@ def process_files(
                 with blaming(path):
                     check_file(path)
                     content = file_digest(path)
+                    settings = common + (file_digest(other) if (other := companion(path)) else "")
                 if journal.is_finished(stem, content, settings):
                     tally.skipped += 1
                     continue
@@ -84,11 +94,11 @@ def process_files(
             except InputError as error:
                 tally.fail(error)
                 continue
-            pending.append((stem, content))
+            pending.append((stem, content, settings))
             yield recording
 
     for recording, recovered in recover_recordings(unfinished(), recovery):
-        (stem, content), source = pending.popleft(), os.path.realpath(recording.path)
+        (stem, content, settings), source = pending.popleft(), os.path.realpath(recording.path)
         try:
             with blaming(recording.path):
                 parts = outputs(recording, recovered)
@@ -100,6 +110,5 @@ def process_files(
             tally.fail(error)
             continue
         tally.written += 1
-        notes = f" [{'; '.join(recording.notes)}]" if recording.notes else ""
-        say(f"{recording.path} -> {stem}{suffix}: {assess(recording, recovered)}{notes}")
+        say(quality_line(recording, recovered, stem + suffix))
     return tally

@@ -1,6 +1,6 @@
 """Settings shared by the commands and the Python API. Imports nothing slow."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -40,3 +40,44 @@ class RecoveryOptions:
     """Joint limits: healthy, aaos, or a JSON file of ranges in degrees."""
     calibration: Path | None = None
     """Bone lengths from `bioskel calibrate`, in place of each recording's own."""
+
+
+@dataclass(frozen=True)
+class TrainOptions:
+    """What to train on, and how. Settings that are left out come from the preset."""
+
+    dataset: DatasetName
+    data: Path
+    """The data set's folder."""
+    out: Path
+    """The run folder. The same command again resumes it."""
+    preset: Literal["fast", "paper", "chao", "combined"] = "fast"
+    """fast: compact ResNets. paper: Nie et al.'s ResNet-34. chao: MCSTV and MSTM fused by MTSL.
+    combined: JEA, JEDM, MCSTV and MSTM fused by MTSL."""
+    seed: int = 0
+    protocol: str | None = None
+    """cross-subject, cross-view, cross-setup, as1, as2 or as3, where the data set has it."""
+    validate: bool = False
+    """Hold out part of the training side and report on that alone, to choose settings."""
+    streams: tuple[Stream, ...] | None = None
+    """fast, paper: the motion images to train on."""
+    fusion: Fusion | None = None
+    """fast, paper: how the streams are combined."""
+    epochs: int | None = None
+    """fast, paper: passes over the training clips."""
+    batch: int | None = None
+    """fast, paper: clips in each step, over all devices."""
+    depth: Literal[18, 34, 50, 101, 152] | None = None
+    """paper: the ResNet's layers."""
+    weights: str | None = None
+    """paper: a Hugging Face model, a folder with model.safetensors, or none."""
+    bfloat16: bool | None = None
+    """fast, paper: compute in bfloat16. The default is to do so on accelerators."""
+    key_energy: float | None = None
+    """chao, combined: the share of motion energy that MSTM keeps; 1 keeps all."""
+    skeletons: Literal["raw", "recovered"] | None = None
+    """chao, combined: which skeletons MCSTV and JEDM use."""
+
+
+def override(base: ReadOptions, changes: ReadOptions) -> ReadOptions:
+    return replace(base, **{name: v for name, v in vars(changes).items() if v is not None})

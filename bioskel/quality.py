@@ -47,3 +47,8 @@ def assess(recording: Recording, recovered: Recovered) -> Quality:
         residual_mm=float(1000 * np.linalg.norm(miss, axis=-1).mean()) if len(miss) else np.nan,
         at_limit=tuple(name for name, sits in zip(ANGLE_INDEX, sitting, strict=True) if sits),
     )
+
+
+def quality_line(recording: Recording, recovered: Recovered, output: str) -> str:
+    notes = f" [{'; '.join(recording.notes)}]" if recording.notes else ""
+    return f"{recording.path} -> {output}: {assess(recording, recovered)}{notes}"

@@ -1,6 +1,7 @@
 """Turns motion into images and descriptors: pure functions on arrays."""
 
 from encoders.body_frame import clip_axes, coordinate_image, estimate_up
+from encoders.mcstv import limb_vectors, limb_weights, mcstv
 from encoders.motion_images import (
     average_bodies,
     body_height,
@@ -9,3 +10,21 @@ from encoders.motion_images import (
     paper_angles,
     paper_limits,
 )
+from encoders.mstm import axis_energies, mstm
+
+__all__ = [
+    "average_bodies",
+    "axis_energies",
+    "body_height",
+    "clip_axes",
+    "coordinate_image",
+    "estimate_up",
+    "jea_image",
+    "jedm_image",
+    "limb_vectors",
+    "limb_weights",
+    "mcstv",
+    "mstm",
+    "paper_angles",
+    "paper_limits",
+]

@@ -38,13 +38,13 @@ def columns(table: Any) -> Columns:
     return named._replace(hand_states=named.hand_states.astype(int), present=named.present > 0)
 
 
-def tabulate(recording: Recording, recovered: Recovered, frames: slice = slice(None)) -> Table:
-    """The two people who are there longest, over the frames in which either is."""
+def tabulate(recording: Recording, recovered: Recovered, frames: slice = slice(None), trim: bool = True) -> Table:
+    """The two people who are there longest, trimmed to the frames in which either is."""
     present = recovered.present[:, frames]
     if not present.any():
         raise ValueError("no body in any frame of the clip")
     bodies = np.argsort(-present.sum(-1), kind="stable")[:MOST_BODIES]
-    chosen = np.ix_(bodies, np.arange(len(recovered.times))[frames][present[bodies].any(0)])
+    chosen = np.ix_(bodies, np.arange(len(recovered.times))[frames][present[bodies].any(0) | (not trim)])
     positions, rotations = recovered.positions[chosen], recovered.root_rotation[chosen]
     raw, present = recording.positions[chosen], recovered.present[chosen]
     raw = np.where(np.isfinite(raw), raw, positions)

@@ -19,6 +19,7 @@ from bioskel.options import Fusion, Stream
 from bioskel.recognition.clip_features import COLUMN_COUNT, MOST_BODIES, resample, tabulate
 from bioskel.recognition.images import Augmentation, Encoder
 from bioskel.recognition.lesson import Lesson, Outcome, Scores
+from bioskel.recognition.settings import ResNetSettings
 from bioskel.recording import Recording
 from bioskel.recovered import Recovered
 from kinematics import Limits
@@ -30,31 +31,6 @@ from networks.streams import JOINT, Streams
 
 _CHECKPOINTS, _MOST_STEPS_UNSAVED, _CURVE_POINTS = 8, 1000, 40
 _SCORING_BATCH = 16
-
-
-@dataclass(frozen=True)
-class ResNetSettings:
-    streams: tuple[Stream, ...]
-    frames: int
-    epochs: int
-    batch: int
-    optimizer: Literal["sgd", "adamw"]
-    rate: float
-    weight_decay: float
-    depth: int | None = None
-    """An ImageNet ResNet's; None is the compact ResNet along time."""
-    weights: str | None = None
-    width: int = 128
-    blocks: int = 3
-    dropout: float = 0.0
-    label_smoothing: float = 0.0
-    mixup: float = 0.0
-    fewest_steps: int = 1
-    """Small data sets need more epochs."""
-    shortest_crop: float = 1.0
-    augmentation: Augmentation = Augmentation()
-    fusion: Fusion = "average"
-    bfloat16: bool = False
 
 
 class ResNetRecogniser:

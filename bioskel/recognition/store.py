@@ -36,11 +36,13 @@ class Stored(NamedTuple):
 
 
 def data_digest(examples: Sequence[Example]) -> str:
+    """Covers the files' contents, labels and splits, but not where the files are."""
     digests: dict[Path | None, str] = {None: ""}
     for path in {path for example in examples for path in (example.path, example.depth) if path}:
         with suppress(OSError):
             digests[path] = file_digest(path)
-    return text_digest([(digests.get(e.path), e.span, digests.get(e.depth)) for e in examples])
+    files = [(digests.get(example.path), digests.get(example.depth)) for example in examples]
+    return text_digest(files, [(e.span, e.label, e.split) for e in examples])
 
 
 class Store:
@@ -55,9 +57,8 @@ class Store:
         recovery: RecoveryOptions,
     ):
         check_options(read)
-        self.digest = data_digest(examples)
         paths = [str(example.path) for example in examples]
-        key = settings_digest(read, recovery, kind, self.digest, paths)
+        key = settings_digest(read, recovery, kind, data_digest(examples), paths)
         self._path, index = (cache_folder() / "features" / f"{key}{s}" for s in (".bin", ".json"))
         if not (index.exists() and self._path.exists()):
             with replacing(self._path, shared=True) as file:

@@ -1,0 +1,3 @@
+from bioskel.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,108 @@
+"""Scores a run on held-out clips, and looks for leaks."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from bioskel.console import say, warn
+from bioskel.datasets import Example, list_dataset
+from bioskel.datasets.holdout import hold_out
+from bioskel.depth import find_depth
+from bioskel.errors import InputError
+from bioskel.options import ReadOptions, override
+from bioskel.recognition.lesson import Recogniser, Scores
+from bioskel.recognition.run_folder import Run, load_run
+from bioskel.recognition.store import Store
+
+_DROPPED_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Metrics:
+    """Accuracies are top-1 percentages, for each stream and for `fused`."""
+
+    split: str
+    clips: int
+    accuracy: dict[str, float]
+    accuracy_without_duplicates: dict[str, float]
+    duplicates: list[str]
+    """Scored clips that have the same coordinates as a training clip."""
+    per_class_accuracy: dict[str, float]
+    classes: list[str]
+    confusion: list[list[int]]
+    """A row for each true class, and a column for each predicted one."""
+    dropped: list[str]
+    """Left out by the protocol."""
+    unreadable: list[str]
+
+
+def with_depth(examples: list[Example]) -> list[Example]:
+    return [replace(e, depth=find_depth(e.path)) if e.path.exists() else e for e in examples]
+
+
+def _accuracy(scores: Scores, labels: np.ndarray, chosen: np.ndarray) -> dict[str, float]:
+    if not chosen.any():
+        return {}
+    return {
+        name: round(100 * float(np.mean(each.argmax(-1)[chosen] == labels[chosen])), 2)
+        for name, each in scores.items()
+    }
+
+
+def measure(run: Run, recogniser: Recogniser, store: Store, dropped: list[str]) -> Metrics:
+    split = "val" if run.validate else "test"
+    clips = [k for k, example in enumerate(store.examples) if example.split == split]
+    if not clips:
+        cause = f"; the first failure is {store.failures[0]}" if store.failures else ""
+        raise InputError(f"no usable {split} clips{cause}")
+    scores = recogniser.scores(store[k] for k in clips)
+    # A class that training never saw counts as wrong, and gets its own row.
+    classes = run.classes + sorted({store.examples[k].label for k in clips} - set(run.classes))
+    labels = np.array([classes.index(store.examples[k].label) for k in clips])
+    trained_on = set(run.training_digests)
+    leaked = np.array([store.entries[k].coordinates in trained_on for k in clips])
+    confusion = np.zeros((len(classes), len(classes)), int)
+    np.add.at(confusion, (labels, scores["fused"].argmax(-1)), 1)
+    return Metrics(
+        split=split,
+        clips=len(clips),
+        accuracy=_accuracy(scores, labels, np.ones_like(leaked)),
+        accuracy_without_duplicates=_accuracy(scores, labels, ~leaked),
+        duplicates=[store.examples[k].name for k in np.array(clips)[leaked]],
+        per_class_accuracy={
+            classes[k]: _accuracy(scores, labels, labels == k)["fused"] for k in np.unique(labels)
+        },
+        classes=classes,
+        confusion=confusion.tolist(),
+        dropped=dropped,
+        unreadable=store.failures,
+    )
+
+
+def evaluate(folder: Path, data: Path | None, read: ReadOptions) -> Metrics:
+    """On the run's own data, or on `data` laid out in the same way. The folder is not changed."""
+    run = load_run(folder)
+    recogniser, (trained_read, recovery) = run.recogniser(folder), run.options(folder)
+    listing = list_dataset(run.dataset, data or Path(run.data), run.protocol)
+    examples, split = listing.examples, "val" if run.validate else "test"
+    if all(example.split != split for example in examples) and run.validate:
+        examples = hold_out(examples, "val")
+    examples = [example for example in examples if example.split == split]
+    examples = with_depth(examples) if recogniser.needs_depth else examples
+    read = override(trained_read, read)
+    store = Store(examples, recogniser.extract, recogniser.feature_kind, read, recovery)
+    return measure(run, recogniser, store, listing.dropped)
+
+
+def summarise(metrics: Metrics) -> None:
+    for failure in metrics.unreadable:
+        warn(f"error: {failure}")
+    if count := len(metrics.dropped):
+        more = ", ... (all are in metrics.json)" if count > _DROPPED_SHOWN else ""
+        say(f"{count} clips dropped: {', '.join(metrics.dropped[:_DROPPED_SHOWN])}{more}")
+    say(f"Top-1 accuracy on {metrics.clips} {metrics.split} clips:")
+    for name, accuracy in metrics.accuracy.items():
+        clean = metrics.accuracy_without_duplicates.get(name) if metrics.duplicates else None
+        say(f"  {name:16} {accuracy:6.2f}%" + ("" if clean is None else f"  ({clean:.2f}% without duplicates)"))
+    say(f"{len(metrics.duplicates)} of them duplicate a training clip.")

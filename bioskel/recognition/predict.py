@@ -1,0 +1,117 @@
+"""Labels recordings with a finished run."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+
+from bioskel.batch import Tally
+from bioskel.depth import find_depth
+from bioskel.errors import InputError, blaming
+from bioskel.options import ReadOptions, override
+from bioskel.pipeline import recover_recordings
+from bioskel.recognition.run_folder import load_run
+from bioskel.recording import Recording
+from bioskel.recovered import Recovered
+
+_HOPS_PER_WINDOW = 4
+_SHORTEST_WINDOW_SECONDS = 0.2
+# A recording is taken for untrimmed past this many typical clips, or past the longest clip.
+_UNTRIMMED_CLIPS = 3
+
+
+@dataclass(frozen=True)
+class Segment:
+    start: float
+    """Seconds from the first frame."""
+    end: float
+    label: str | None
+    """None while nobody is there."""
+    confidence: float
+
+
+@dataclass(frozen=True)
+class Prediction:
+    file: str
+    label: str
+    confidence: float
+    scores: dict[str, float]
+    timeline: list[Segment] | None
+    notes: tuple[str, ...]
+
+    def lines(self) -> Iterator[str]:
+        notes = f" [{'; '.join(self.notes)}]" if self.notes else ""
+        yield f"{self.file}: {self.label} ({self.confidence:.0%}){notes}"
+        for part in self.timeline or ():
+            what = "nobody" if part.label is None else f"{part.label} ({part.confidence:.0%})"
+            yield f"  {part.start:8.2f} to {part.end:8.2f} s  {what}"
+
+
+class Predictor:
+    def __init__(self, folder: Path):
+        self._run = load_run(folder)
+        self._recogniser = self._run.recogniser(folder)
+        self._read, self._recovery = self._run.options(folder)
+
+    def read_options(self, changes: ReadOptions) -> ReadOptions:
+        """As in training, except for `changes`."""
+        return override(self._read, changes)
+
+    def predict_each(
+        self, recordings: Iterable[Recording], tally: Tally | None = None, timeline: bool = False
+    ) -> Iterator[Prediction]:
+        """With a `tally`, a recording that fails is counted there and not raised."""
+        for recording, recovered in recover_recordings(recordings, self._recovery):
+            try:
+                with blaming(recording.path):
+                    prediction = self._predict(recording, recovered, timeline)
+            except InputError as error:
+                if tally is None:
+                    raise
+                tally.fail(error)
+            else:
+                yield prediction
+
+    def _scores(self, recording: Recording, recovered: Recovered, clips: list[slice]) -> np.ndarray:
+        recogniser = self._recogniser
+        depth = find_depth(recording.path) if recogniser.needs_depth else None
+        features = (recogniser.extract(recording, recovered, clip, depth) for clip in clips)
+        return recogniser.scores(features)["fused"]
+
+    def _predict(self, recording: Recording, recovered: Recovered, timeline: bool) -> Prediction:
+        typical, longest = self._run.clip_seconds
+        untrimmed = np.ptp(recording.times) > max(_UNTRIMMED_CLIPS * typical, longest)
+        segments, scores = None, None
+        if timeline or untrimmed:
+            segments, scores = self._timeline(recording, recovered)
+        if scores is None or not untrimmed:
+            scores = self._scores(recording, recovered, [slice(None)])[0]
+        ranked = {self._run.classes[k]: round(float(scores[k]), 4) for k in np.argsort(-scores)}
+        label = next(iter(ranked))
+        return Prediction(str(recording.path), label, ranked[label], ranked, segments, recording.notes)
+
+    def _timeline(self, recording: Recording, recovered: Recovered) -> tuple[list[Segment], np.ndarray]:
+        """Slides a typical clip's length along. Each frame gets the mean of the windows over it."""
+        times, present = recording.times - recording.times[0], recovered.present.any(0)
+        window = max(self._run.clip_seconds[0], _SHORTEST_WINDOW_SECONDS)
+        hop = window / _HOPS_PER_WINDOW
+        starts = np.minimum(np.unique(times[present] // hop) * hop, max(times[-1] - window, 0))
+        clips = [
+            slice(np.searchsorted(times, start), np.searchsorted(times, start + window + 1e-6))
+            for start in np.unique(starts)
+        ]
+        clips = [clip for clip in clips if present[clip].any()]
+        scores = np.zeros((len(times), len(self._run.classes)))
+        for clip, score in zip(clips, self._scores(recording, recovered, clips), strict=True):
+            scores[clip] += score
+        scores /= np.maximum(scores.sum(-1, keepdims=True), 1e-9)
+        best, ends = np.where(present, scores.argmax(-1), -1), np.r_[times[1:], times[-1]]
+        segments = []
+        for label, group in groupby(range(len(times)), key=best.__getitem__):
+            frames = list(group)
+            span = (round(float(time), 3) for time in (times[frames[0]], ends[frames[-1]]))
+            confidence = round(float(scores[frames, label].mean()), 4) if label >= 0 else 0.0
+            segments.append(Segment(*span, self._run.classes[label] if label >= 0 else None, confidence))
+        return segments, scores[present].mean(0)

@@ -1,0 +1,87 @@
+"""The presets, and the recogniser that each one's settings make."""
+
+from dataclasses import fields, replace
+from typing import Any
+
+import jax
+
+from bioskel.errors import InputError
+from bioskel.options import TrainOptions
+from bioskel.recognition.images import Augmentation
+from bioskel.recognition.lesson import Recogniser
+from bioskel.recognition.settings import MtslSettings, ResNetSettings, Settings
+from kinematics import Limits
+
+PRESETS: dict[str, Settings] = {
+    "fast": ResNetSettings(
+        streams=("jea", "jedm", "coordinates-raw"),
+        frames=16,
+        epochs=80,
+        fewest_steps=1500,
+        batch=32,
+        optimizer="adamw",
+        rate=3e-3,
+        weight_decay=0.05,
+        dropout=0.2,
+        label_smoothing=0.1,
+        shortest_crop=0.7,
+        augmentation=Augmentation(True, 0.1, 0.3, 0.1, 0.02, 0.1),
+    ),
+    "paper": ResNetSettings(
+        streams=("jea-xyz", "jedm"),
+        frames=224,
+        epochs=60,
+        batch=64,
+        optimizer="sgd",
+        rate=0.015,
+        weight_decay=1e-4,
+        depth=34,
+    ),
+    "chao": MtslSettings(modalities=("mcstv", "mstm")),
+    "combined": MtslSettings(modalities=("jea", "jedm", "mcstv", "mstm")),
+}
+_TUNABLE = "streams fusion epochs batch depth weights bfloat16 key_energy skeletons".split()
+
+
+def choose_settings(options: TrainOptions) -> Settings:
+    preset = PRESETS[options.preset]
+    changes = {name: value for name in _TUNABLE if (value := getattr(options, name)) is not None}
+    allowed = {field.name for field in fields(preset)}
+    if options.preset == "fast":
+        allowed -= {"depth", "weights"}
+    for name, value in changes.items():
+        flag = "--" + name.replace("_", "-")
+        if name not in allowed:
+            raise InputError(f"{flag}: does not apply to --preset {options.preset}")
+        if name in ("epochs", "batch", "key_energy") and not value > 0:
+            raise InputError(f"{flag} {value}: must be positive")
+    if options.streams is not None and not 0 < len(set(options.streams)) == len(options.streams):
+        raise InputError("--streams: name at least one, and each only once")
+    if not 0 <= options.seed < 2**32:
+        raise InputError(f"--seed {options.seed}: must be from 0 to {2**32 - 1}")
+    if isinstance(preset, ResNetSettings):
+        changes.setdefault("bfloat16", jax.default_backend() != "cpu")
+        if "epochs" in changes:
+            changes["fewest_steps"] = 1
+        if depth := changes.get("depth", preset.depth):
+            source = changes.get("weights", f"timm/resnet{depth}.tv_in1k")
+            changes["weights"] = None if source == "none" else source
+    return replace(preset, **changes)
+
+
+def settings_from_json(values: dict[str, Any]) -> Settings:
+    values = {name: tuple(v) if isinstance(v, list) else v for name, v in values.items()}
+    if "modalities" in values:
+        return MtslSettings(**values)
+    return ResNetSettings(**values | {"augmentation": Augmentation(**values["augmentation"])})
+
+
+def make_recogniser(settings: Settings, classes: int, limits: Limits, seed: int) -> Recogniser:
+    # Each kind brings a second or two of imports that the other has no use for.
+    if isinstance(settings, MtslSettings):
+        from bioskel.recognition.mtsl_recogniser import MtslRecogniser
+
+        return MtslRecogniser(settings, classes, limits)
+    from bioskel.recognition.resnet_recogniser import ResNetRecogniser
+
+    return ResNetRecogniser(settings, classes, limits, seed)

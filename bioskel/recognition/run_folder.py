@@ -1,0 +1,95 @@
+"""A run's folder: `run.json` says what was trained, and the recogniser keeps its model beside it."""
+
+import json
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import jax
+
+from bioskel.calibration import load_limits
+from bioskel.errors import InputError, blaming
+from bioskel.files import replacing
+from bioskel.options import DatasetName, ReadOptions, RecoveryOptions
+from bioskel.recognition.lesson import Recogniser
+from bioskel.recognition.presets import make_recogniser, settings_from_json
+from bioskel.recognition.settings import Settings
+
+FORMAT_VERSION = 1
+_FILE = "run.json"
+
+
+@dataclass(frozen=True)
+class Run:
+    dataset: DatasetName
+    protocol: str | None
+    data_digest: str
+    validate: bool
+    seed: int
+    settings: Settings
+    classes: list[str]
+    read: ReadOptions
+    recovery: RecoveryOptions
+    option_files: dict[str, str]
+    """The text of the files that `read` and `recovery` name, which the folder has copies of."""
+    data: str = field(compare=False)
+    clip_seconds: list[float] = field(default_factory=list, compare=False)
+    """The median and longest duration of the training clips."""
+    training_digests: list[str] = field(default_factory=list, compare=False)
+    learned: dict[str, Any] | None = field(default=None, compare=False)
+    """None until training has finished."""
+
+    def options(self, folder: Path) -> tuple[ReadOptions, RecoveryOptions]:
+        """With files pointing at the folder's own copies."""
+        copies: dict[str, Any] = {name: str(folder / f"{name}.json") for name in self.option_files}
+        layout = copies.pop("layout", self.read.layout)
+        return replace(self.read, layout=layout), replace(self.recovery, **copies)
+
+    def recogniser(self, folder: Path) -> Recogniser:
+        if self.learned is None:
+            raise InputError(f"{folder}: training has not finished; run its command again")
+        limits = load_limits(self.options(folder)[1].limits)
+        recogniser = make_recogniser(self.settings, len(self.classes), limits, self.seed)
+        with blaming(folder):
+            recogniser.load(folder, self.learned)
+        return recogniser
+
+
+def write_json(path: Path, content: object) -> None:
+    if jax.process_index() == 0:
+        with replacing(path) as file:
+            file.write(json.dumps(content, indent=1, default=str).encode() + b"\n")
+
+
+def save_run(run: Run, folder: Path) -> None:
+    write_json(folder / _FILE, {"format_version": FORMAT_VERSION, **asdict(run)})
+    for name, text in run.option_files.items():
+        write_json(folder / f"{name}.json", json.loads(text))
+
+
+def load_run(folder: Path) -> Run:
+    if not (folder / _FILE).is_file():
+        raise InputError(f"{folder}: not a run folder; it has no {_FILE}")
+    with blaming(folder / _FILE):
+        values = json.loads((folder / _FILE).read_bytes())
+        if (version := values.pop("format_version")) > FORMAT_VERSION:
+            raise ValueError(f"has format {version}; upgrade bioskel to read it")
+        values["settings"] = settings_from_json(values["settings"])
+        values["read"] = ReadOptions(**values["read"])
+        values["recovery"] = RecoveryOptions(**values["recovery"])
+        return Run(**values)
+
+
+def earlier_run(run: Run, folder: Path) -> Run | None:
+    """This same run, if `folder` already holds it. Anything else there is refused."""
+    with blaming(folder):
+        if not folder.exists() or all(path.name.startswith(".") for path in folder.iterdir()):
+            return None
+    if not (folder / _FILE).exists():
+        raise InputError(f"{folder}: is not empty and not a run; choose another --out")
+    earlier = load_run(folder)
+    wanted, found = (json.loads(json.dumps(asdict(each), default=str)) for each in (run, earlier))
+    compared = (name for name, about in Run.__dataclass_fields__.items() if about.compare)
+    if differing := [name for name in compared if wanted[name] != found[name]]:
+        raise InputError(f"{folder}: holds a run with other {differing[0]}; choose another --out")
+    return earlier

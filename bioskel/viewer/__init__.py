@@ -1,0 +1,24 @@
+"""Shows a recording beside its recovery."""
+
+from pathlib import Path
+
+from bioskel.errors import InputError
+from bioskel.files import refuse_overwriting, replacing
+from bioskel.recording import Recording
+from bioskel.recovered import Recovered
+from bioskel.viewer.page import write_html
+from bioskel.viewer.pictures import write_gif, write_strip
+
+_WRITERS = {".html": write_html, ".gif": write_gif, ".png": write_strip}
+
+
+def check_destination(out: Path, source: Path) -> None:
+    if out.suffix.lower() not in _WRITERS:
+        raise InputError(f"{out}: the name must end in {', '.join(_WRITERS)}")
+    refuse_overwriting(out, [source])
+
+
+def write_view(recording: Recording, recovered: Recovered, out: Path) -> None:
+    check_destination(out, recording.path)
+    with replacing(out) as file:
+        _WRITERS[out.suffix.lower()](recording, recovered, file)

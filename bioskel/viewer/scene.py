@@ -1,0 +1,39 @@
+"""The skeletons as the viewers draw them."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from bioskel.recording import Recording
+from bioskel.recovered import Recovered
+from encoders import clip_axes
+from kinematics import JOINT_NAMES
+
+MENDED = "#d6283c"
+BONE_COLOURS = [
+    "#1f6fc4" if name.endswith("left") else "#e08a00" if name.endswith("right") else "#3c4250"
+    for name in JOINT_NAMES
+]
+
+
+class Scene(NamedTuple):
+    """On the first person's forward, left and up axes, above their lowest point; NaN if absent."""
+
+    raw: Float[np.ndarray, "bodies frames 23 3"]
+    recovered: Float[np.ndarray, "bodies frames 23 3"]
+    mended: Bool[np.ndarray, "bodies frames 23"]
+    frames: Int[np.ndarray, " frames"]
+
+
+def make_scene(recording: Recording, recovered: Recovered, frames: Int[np.ndarray, " frames"]) -> Scene:
+    axes = clip_axes(recovered.root_rotation[0], recovered.up)
+    present = recovered.present[:, frames, None]
+    raw, placed = (each.positions[:, frames] @ axes for each in (recording, recovered))
+    origin = np.r_[placed[0, :, 0, :2].mean(0), np.percentile(placed[0, ..., 2].min(-1), 10)]
+    return Scene(
+        raw - origin,
+        np.where(present[..., None], placed - origin, np.nan),
+        ~recovered.valid[:, frames] & recording.tracked & present,
+        frames,
+    )
