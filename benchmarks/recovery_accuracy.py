@@ -76,12 +76,16 @@ def against_truth(folder: Path) -> None:
     turn = Rotation.from_euler("xyz", [25, 70, -10], degrees=True).as_matrix()
     moved = [replace(r, positions=r.positions @ turn.T + [2.0, -1.0, 4.0]) for r in noisy]
     change = stack(recover(moved), "angles") - stack(recover(noisy), "angles")
-    print(f"camera moved: angles change by {np.degrees(np.abs(change[:, :, *ANGLES])).mean():.4f} deg")
+    print(
+        f"camera moved: angles change by {np.degrees(np.abs(change[:, :, *ANGLES])).mean():.4f} deg"
+    )
 
 
 def align(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Dynamic time warping on raw joint distances, so that every method gets the same pairs."""
-    shapes = (np.nan_to_num([cdist(p, p).ravel() for p in clip[:, SCORED]]) for clip in (first, second))
+    shapes = (
+        np.nan_to_num([cdist(p, p).ravel() for p in clip[:, SCORED]]) for clip in (first, second)
+    )
     cost = cdist(*shapes)
     total = np.full((len(first) + 1, len(second) + 1), np.inf)
     total[0, 0] = 0
@@ -101,7 +105,9 @@ def between_cameras(folder: Path) -> None:
     warps = [align(a.positions[0], b.positions[0]) for a, b in zip(first, second, strict=True)]
     for method in ("frame", "paper", "robust"):
         views = zip(recover(first, method), recover(second, method), warps, strict=True)
-        gaps = [np.abs(a.angles[0, i] - b.angles[0, j])[:, *ANGLES].mean(0) for a, b, (i, j) in views]
+        gaps = [
+            np.abs(a.angles[0, i] - b.angles[0, j])[:, *ANGLES].mean(0) for a, b, (i, j) in views
+        ]
         mean = np.degrees(np.mean(gaps, 0))
         print(f"{method:8} {len(gaps)} takes: all angles {mean.mean():.1f} deg, ", end="")
         print(f"shoulders, elbows, hips and knees {mean[LIMB_ANGLES].mean():.1f} deg")

@@ -39,9 +39,9 @@ def save_calibration(bone_lengths: Float[np.ndarray, "23"], path: Path) -> None:
 
 def load_calibration(path: Path) -> Float[np.ndarray, "23"]:
     with blaming(path):
-        content = json.loads(Path(path).read_bytes())
-        if not isinstance(content, dict) or "bone_lengths_m" not in content:
+        if b'"bone_lengths_m"' not in (text := Path(path).read_bytes()):
             raise ValueError("was not written by bioskel calibrate")
+        content = json.loads(text)
         if content["format_version"] > FORMAT_VERSION:
             raise ValueError(f"has format {content['format_version']}; upgrade bioskel to read it")
         lengths = [content["bone_lengths_m"].get(bone) for bone in _BONES]

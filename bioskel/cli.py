@@ -49,7 +49,9 @@ def recover(
     from bioskel.batch import process_files
     from bioskel.exports import writers
 
-    tally = process_files(inputs, out, lambda _, r: writers(r, format), f".{format}", read, recovery)
+    tally = process_files(
+        inputs, out, lambda _, r: writers(r, format), f".{format}", read, recovery
+    )
     return tally.finish()
 
 
@@ -70,7 +72,9 @@ def encode(
     from bioskel.depth import find_depth
     from bioskel.encoding import encoded_files
 
-    return process_files(inputs, out, encoded_files, ".images.npz", read, recovery, find_depth).finish()
+    return process_files(
+        inputs, out, encoded_files, ".images.npz", read, recovery, find_depth
+    ).finish()
 
 
 def calibrate(inputs: Positional[list[Path]], out: Path, read: ReadOptions = _READ) -> int:
@@ -81,11 +85,13 @@ def calibrate(inputs: Positional[list[Path]], out: Path, read: ReadOptions = _RE
         out: The JSON file to write.
     """
     from bioskel.batch import Tally, read_each
-    from bioskel.calibration import calibrate, save_calibration
+    from bioskel.calibration import calibrate, load_calibration, save_calibration
     from bioskel.files import find_recordings, refuse_overwriting
 
     paths, tally = find_recordings(inputs), Tally()
     refuse_overwriting(out, paths)
+    if out.exists():
+        load_calibration(out)  # Only an earlier calibration may be replaced.
     if recordings := list(read_each(paths, read, tally)):
         save_calibration(calibrate(recordings), out)
         say(f"{out}: bone lengths from {sum(len(each.times) for each in recordings)} frames")
@@ -187,7 +193,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
             prog="bioskel",
             description="Anatomically valid motion and action labels from noisy 3D skeletons.",
             args=arguments,
-            config=(tyro.conf.OmitArgPrefixes, tyro.conf.DisallowNone, tyro.conf.FlagCreatePairsOff),
+            config=(
+                tyro.conf.OmitArgPrefixes,
+                tyro.conf.DisallowNone,
+                tyro.conf.FlagCreatePairsOff,
+            ),
         )
     except InputError as error:
         warn(f"error: {error}")

@@ -23,7 +23,9 @@ _SPANS = {
     "span from hip to head": (_HIPS, joints("head", "head"), 0.66, (0.4, 1.6)),
     "span between the hips": (_HIPS, _HIPS[::-1], 0.18, (0.1, 2.5)),
 }
-_STARTS, _ENDS, _ADULT, _SHARES = (np.array(column) for column in zip(*_SPANS.values(), strict=True))
+_STARTS, _ENDS, _ADULT, _SHARES = (
+    np.array(column) for column in zip(*_SPANS.values(), strict=True)
+)
 _LONG_SPANS = slice(5)
 # Sizes, as shares of an adult's, that settle the unit. Inches would read as 0.39 in centimetres.
 _CERTAIN_SIZES, _POSSIBLE_SIZES = (0.5, 1.45), (0.15, 3.0)
@@ -65,7 +67,9 @@ def check_three_dimensional(positions: Positions) -> None:
     for axis, spread in zip("xyz", np.ptp(seen, axis=0), strict=True):
         # A still figure can be flat, but no tracker in 3D puts it exactly on the camera's plane.
         if spread == 0:
-            raise ValueError(f"every {axis} is {seen[0, 'xyz'.index(axis)]:g}: the joints are not 3D")
+            raise ValueError(
+                f"every {axis} is {seen[0, 'xyz'.index(axis)]:g}: the joints are not 3D"
+            )
     hips = median(positions[:, _HIPS].mean(1))
     in_picture = ((seen[:, :2] > -0.05) & (seen[:, :2] < 1.5)).mean() > 0.95
     at_zero_depth = median(np.abs(positions[:, _HIPS, 2].mean(1))) < 0.01

@@ -44,7 +44,9 @@ def _simulate(folder: Path) -> dict[Path, np.ndarray]:
 def demo(out: Path) -> None:
     with blaming(out):
         out.mkdir(parents=True, exist_ok=True)
-        taken = [out / name for name in ("recordings", "run", "recovered.npz") if (out / name).exists()]
+        taken = [
+            out / name for name in ("recordings", "run", "recovered.npz") if (out / name).exists()
+        ]
         taken += out.glob("before-after.*")
         if taken and not (out / _MARK).exists():
             raise InputError(f"{taken[0]}: was not made by the demo; choose another --out")
@@ -55,7 +57,9 @@ def demo(out: Path) -> None:
     pairs = list(recover_recordings(recordings, RecoveryOptions()))
     for name, side in (("as tracked", 0), ("recovered", 1)):
         misses = np.array([pair[side].positions[0] - truth[pair[0].path] for pair in pairs])
-        error = np.nanmean(np.linalg.norm(misses[:, :, Joint.SPINE_MID : Joint.GIRDLE_LEFT], axis=-1))
+        error = np.nanmean(
+            np.linalg.norm(misses[:, :, Joint.SPINE_MID : Joint.GIRDLE_LEFT], axis=-1)
+        )
         say(f"Mean joint error, {name}: {1000 * error:.1f} mm")
     shown = next(pair for pair in pairs if pair[0].path.name.startswith("squat"))
     for suffix in ("png", "gif", "html"):

@@ -31,7 +31,11 @@ def find_depth(skeleton: Path) -> Path | None:
     in a folder with "depth" in its name beside it or beside its folder."""
     stem = re.sub(r"_skeleton(3d)?$", "", skeleton.stem.lower())
     home = skeleton.absolute().parent
-    nearby = [path for base in (home, home.parent) for path in _depth_folders(base, base.stat().st_mtime_ns)]
+    nearby = [
+        path
+        for base in (home, home.parent)
+        for path in _depth_folders(base, base.stat().st_mtime_ns)
+    ]
     for folder in (home, *nearby):
         names = _names_in(folder, folder.stat().st_mtime_ns)
         for ending in _DEPTH_ENDINGS:
@@ -43,10 +47,16 @@ def find_depth(skeleton: Path) -> Path | None:
 @cache
 def _depth_folders(base: Path, changed: int) -> list[Path]:
     names = _names_in(base, changed)
-    return [base / names[name] for name in sorted(names) if "depth" in name and (base / names[name]).is_dir()]
+    return [
+        base / names[name]
+        for name in sorted(names)
+        if "depth" in name and (base / names[name]).is_dir()
+    ]
 
 
-def depth_maps(recording: Recording, path: Path | None, key_share: float) -> Float[np.ndarray, "3 size size"]:
+def depth_maps(
+    recording: Recording, path: Path | None, key_share: float, clip: slice = slice(None)
+) -> Float[np.ndarray, "3 size size"]:
     """MSTM of the recording's depth video, once that is seen to show the same person."""
     if path is None:
         raise ValueError("has no depth file (NAME_depth.mat, NAME_sdepth.mat or NAME_sdepth.bin)")
@@ -64,9 +74,11 @@ def depth_maps(recording: Recording, path: Path | None, key_share: float) -> Flo
     sampled = depth[np.nonzero(inside)[0], v[inside].astype(int), u[inside].astype(int)]
     share = (sampled > 0).sum() / max(np.isfinite(z).sum(), 1)
     if share < _FEWEST_JOINTS_ON_BODY:
-        raise ValueError(f"does not match {path.name}: only {share:.0%} of its joints lie on the body there")
+        raise ValueError(
+            f"does not match {path.name}: only {share:.0%} of its joints lie on the body there"
+        )
     # Data sets differ in their unit of depth; the skeleton, in metres, gives it.
     metres = np.median(z[inside][sampled > 0] / sampled[sampled > 0])
     hips = np.stack([u, v, z], -1)[:, Joint.SPINE_BASE]
     hip = hips[np.isfinite(hips).all(-1)][0]
-    return mstm(np.multiply(depth, metres, dtype=np.float32), hip, key_share)
+    return mstm(np.multiply(depth[clip], metres, dtype=np.float32), hip, key_share)

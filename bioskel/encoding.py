@@ -29,8 +29,12 @@ def motion_images(recording: Recording, recovered: Recovered) -> dict[str, np.nd
     padding = ((0, MOST_BODIES - len(table)), (0, -frames % _FRAMES_AT_ONCE), (0, 0))
     padded = np.pad(table, padding, "edge")
     padded[len(table) :, :, -1] = 0
-    chunks = [encode(padded[None, :, k : k + _FRAMES_AT_ONCE]) for k in range(0, frames, _FRAMES_AT_ONCE)]
-    jea, jedm = (np.concatenate([c[name] for c in chunks], 2)[0, :, :frames] for name in ("jea", "jedm"))
+    chunks = [
+        encode(padded[None, :, k : k + _FRAMES_AT_ONCE]) for k in range(0, frames, _FRAMES_AT_ONCE)
+    ]
+    jea, jedm = (
+        np.concatenate([c[name] for c in chunks], 2)[0, :, :frames] for name in ("jea", "jedm")
+    )
     # Repeating the last frame adds no travel, so the padding leaves the limbs' weights alone.
     vector = np.asarray(encoders.mcstv(columns(padded[0]).positions))[:frames]
     return {"jea": jea, "jedm": jedm[..., 0], "mcstv": vector}
@@ -45,7 +49,11 @@ def encoded_files(recording: Recording, recovered: Recovered) -> dict[str, Write
     pictures = {"jea": arrays["jea"], "jedm": arrays["jedm"]}
     if depth := find_depth(recording.path):
         arrays["mstm"] = depth_maps(recording, depth, MtslSettings.key_energy)
-        pictures |= dict(zip(("mstm-width", "mstm-height", "mstm-depth"), arrays["mstm"], strict=True))
-    files: dict[str, Writer] = {f".{name}.png": partial(write_png, each) for name, each in pictures.items()}
+        pictures |= dict(
+            zip(("mstm-width", "mstm-height", "mstm-depth"), arrays["mstm"], strict=True)
+        )
+    files: dict[str, Writer] = {
+        f".{name}.png": partial(write_png, each) for name, each in pictures.items()
+    }
     files[".images.npz"] = lambda file: np.savez(file, **arrays, format_version=FORMAT_VERSION)
     return files

@@ -17,7 +17,9 @@ def blaming(path: Path | str) -> Iterator[None]:
     except InputError:
         raise
     except UnicodeDecodeError as error:
-        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8 (in Excel, CSV UTF-8)") from error
+        raise InputError(
+            f"{path}: not UTF-8 text; save it as UTF-8 (in Excel, CSV UTF-8)"
+        ) from error
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}") from error
     except ValueError as error:

@@ -114,7 +114,8 @@ LAYOUTS = {
         "- rshoulder relbow rwrist rhand - - lhip lknee lankle lfoot rhip rknee rankle rfoot "
         "head nose - lear - rear",
         "mediapipe33": "nose - - - - - - lear rear - - lshoulder rshoulder lelbow relbow lwrist "
-        "rwrist lpinky rpinky lindex rindex - - lhip rhip lknee rknee lankle rankle - - lfoot rfoot",
+        "rwrist lpinky rpinky lindex rindex - - lhip rhip lknee rknee lankle rankle "
+        "- - lfoot rfoot",
         "h36m17": "pelvis rhip rknee rankle lhip lknee lankle spinemid thorax nose head "
         "lshoulder lelbow lwrist rshoulder relbow rwrist",
         "coco17": "nose - - lear rear lshoulder rshoulder lelbow relbow lwrist rwrist "

@@ -47,7 +47,9 @@ class Recovered:
     hand_states: Int[np.ndarray, "bodies frames 2"]
 
     @classmethod
-    def assemble(cls, recording: Recording, motions: Sequence[Motion], limits: Limits) -> "Recovered":
+    def assemble(
+        cls, recording: Recording, motions: Sequence[Motion], limits: Limits
+    ) -> "Recovered":
         bodies = Motion(*map(np.stack, zip(*motions, strict=True)))
         signs = recording.to_right_handed.astype(np.float32)
         return cls(

@@ -43,11 +43,17 @@ MOVEMENTS: dict[str, dict[str, tuple[float, float, float]]] = {
     },
 }
 _AT_EASE = {"elbow_flexion": 15, "knee_flexion": 8, "shoulder_elevation": 10, "hip_abduction": 4}
-_LIMBS = [joints(f"{a}_{side}", f"{b}_{side}", f"{c}_{side}") for side in ("left", "right") for a, b, c in (("elbow", "wrist", "hand"), ("knee", "ankle", "foot"))]
+_LIMBS = [
+    joints(f"{a}_{side}", f"{b}_{side}", f"{c}_{side}")
+    for side in ("left", "right")
+    for a, b, c in (("elbow", "wrist", "hand"), ("knee", "ankle", "foot"))
+]
 _LEGS = joints("hip", "knee", "ankle", "foot")
 
 
-def pose_angles(degrees: Mapping[str, float | np.ndarray], frames: int) -> Float[np.ndarray, "frames 23 3"]:
+def pose_angles(
+    degrees: Mapping[str, float | np.ndarray], frames: int
+) -> Float[np.ndarray, "frames 23 3"]:
     """Angles from named courses in degrees. A name without its side sets both sides."""
     angles = np.zeros((frames, len(Joint), 3))
     for name, course in degrees.items():
@@ -76,7 +82,9 @@ def perform(movement: str, rng: np.random.Generator, frames: int = 72, size: flo
     progress = np.linspace(0, 1, frames) ** rng.uniform(0.75, 1.3)
     height = np.sin(np.pi * progress) ** 2
     courses = {
-        name: rng.uniform(0.8, 1.1) * height * (held + swing * np.sin(2 * np.pi * swings * progress))
+        name: rng.uniform(0.8, 1.1)
+        * height
+        * (held + swing * np.sin(2 * np.pi * swings * progress))
         for name, (held, swing, swings) in MOVEMENTS[movement].items()
     }
     angles = pose_angles(courses, frames) + pose_angles(_AT_EASE, frames)
@@ -94,7 +102,9 @@ def spoil(clean: Points, rng: np.random.Generator, faults: int = 3) -> Points:
     for _ in range(faults):
         limb, frames = _LIMBS[rng.integers(len(_LIMBS))], stretch(8)
         pivot, turn = noisy[frames, limb[:1] - 1], rng.choice([-1, 1]) * rng.uniform(0.8, 1.4)
-        about_z = np.array([[np.cos(turn), np.sin(turn), 0], [-np.sin(turn), np.cos(turn), 0], [0, 0, 1]])
+        about_z = np.array(
+            [[np.cos(turn), np.sin(turn), 0], [-np.sin(turn), np.cos(turn), 0], [0, 0, 1]]
+        )
         noisy[frames, limb] = pivot + (noisy[frames, limb] - pivot) @ about_z
         noisy[stretch(6), rng.integers(Joint.HEAD, Joint.SPINE_SHOULDER)] = np.nan
     frames = stretch(5)

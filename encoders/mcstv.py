@@ -10,7 +10,9 @@ _ENDS, _SPINE = joints("hand", "foot"), joints("spine_mid")
 _PLANES = np.array([[0, 1], [1, 2], [0, 2]])
 
 
-def limb_vectors(positions: Float[ArrayLike, "*b frames joints 3"]) -> Float[Array, "*b frames 4 3"]:
+def limb_vectors(
+    positions: Float[ArrayLike, "*b frames joints 3"],
+) -> Float[Array, "*b frames 4 3"]:
     """From the spine to the left and right hand, then to the left and right foot."""
     positions = jnp.asarray(positions)
     return positions[..., _ENDS, :] - positions[..., _SPINE, :]

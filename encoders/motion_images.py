@@ -68,4 +68,7 @@ def paper_limits(limits: Limits) -> Limits:
     """The box that holds `paper_angles` over a grid of poses within `limits`."""
     grid = np.array(list(product(np.linspace(0, 1, 9), repeat=3)))[:, None]
     angles = np.asarray(paper_angles(limits[..., 0] + grid * (limits[..., 1] - limits[..., 0])))
-    return np.stack([angles.min(0), angles.max(0)], -1).round(4)
+    box = np.stack([angles.min(0), angles.max(0)], -1).round(4)
+    # A joint that comes near gimbal lock can have any first and third angle.
+    box[np.abs(box[:, 1]).max(-1) > np.radians(75)] = np.outer([1, 0.5, 1], [-np.pi, np.pi])
+    return box

@@ -53,7 +53,9 @@ def axis_energies(
 
     depth = jnp.asarray(depth, float)
     batched = jnp.vectorize(one_moment, signature="(h,w),(h,w),(k)->(w),(h),(d)")
-    return AxisMaps(*batched(depth[..., :-1, :, :], depth[..., 1:, :, :], jnp.asarray(hip)[..., None, :]))
+    return AxisMaps(
+        *batched(depth[..., :-1, :, :], depth[..., 1:, :, :], jnp.asarray(hip)[..., None, :])
+    )
 
 
 def _crop_and_resize(energy: Float[np.ndarray, "moments cells"], size: int) -> np.ndarray:
@@ -76,14 +78,16 @@ def mstm(
     key_share: float = 1.0,
     size: int = 64,
 ) -> Float[np.ndarray, "3 size size"]:
-    """The width, height and depth maps, from 0 to 1, with time down the rows. See `axis_energies`."""
+    """The three maps of `axis_energies`, cropped and scaled to 0-1, with time down the rows."""
     body = depth.any(0)
     if len(depth) < 2 or not body.any():
         return np.zeros((3, size, size), np.float32)
     rows, columns = np.flatnonzero(body.any(1)), np.flatnonzero(body.any(0))
     box = depth[:, rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
     moments, hip = len(box) - 1, hip - [columns[0], rows[0], 0]
-    box = np.pad(box, [(0, -moments % _PAIRS_AT_ONCE), *((0, -n % _PIXELS_ROUNDED) for n in box.shape[1:])])
+    box = np.pad(
+        box, [(0, -moments % _PAIRS_AT_ONCE), *((0, -n % _PIXELS_ROUNDED) for n in box.shape[1:])]
+    )
     chunks = [
         axis_energies(box[start : start + _PAIRS_AT_ONCE + 1], hip, key_share)
         for start in range(0, moments, _PAIRS_AT_ONCE)

@@ -1,6 +1,7 @@
 """The 23-joint body, forward kinematics and recovery: pure functions on arrays."""
 
 from kinematics.descent import Descent
+from kinematics.devices import sharded
 from kinematics.fit import Solver, fit
 from kinematics.forward import forward_kinematics, rest_pose
 from kinematics.gauss_newton import GaussNewton
@@ -58,5 +59,6 @@ __all__ = [
     "recover_online",
     "recovery_loss",
     "rest_pose",
+    "sharded",
     "shows_body",
 ]

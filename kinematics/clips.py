@@ -36,7 +36,9 @@ def _windows(start: int, stop: int, times: Float[np.ndarray, " frames"]) -> list
     context = int(np.clip(rate * _CONTEXT_SECONDS, 8, ROW_FRAMES // 4))
     stride = ROW_FRAMES - 2 * context
     kept = [slice(first, min(first + stride, stop)) for first in range(start, stop, stride)]
-    return [Piece(slice(max(k.start - context, start), min(k.stop + context, stop)), k) for k in kept]
+    return [
+        Piece(slice(max(k.start - context, start), min(k.stop + context, stop)), k) for k in kept
+    ]
 
 
 class Clip:

@@ -14,7 +14,7 @@ COMPILER_OPTIONS = {"xla_cpu_use_fusion_emitters": False} if _OLD_JAX else {}
 
 
 def sharded(
-    function: Callable[..., Any], axis: int = 0, devices: Sequence[jax.Device] | None = None
+    function: Callable[..., Any], axis: int = 0, devices: Sequence[Any] | None = None
 ) -> Callable[..., Any]:
     """Compiles `function(split, shared)` to run on each device's share of `split` along `axis`.
 

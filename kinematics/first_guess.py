@@ -45,7 +45,9 @@ def _swing(pivots: np.ndarray, bone: Array, limits: Float[Array, "23 3 2"]) -> A
     first, second = AXES[pivots, 0], AXES[pivots, 1]
     rest = REST_DIRECTIONS[_child(pivots)]
     sideways = jnp.asarray(np.cross(second, rest))
-    along = jnp.clip(dot(bone, jnp.asarray(first)) / dot(sideways, jnp.asarray(first) + 1e-9), -1, 1)
+    along = jnp.clip(
+        dot(bone, jnp.asarray(first)) / dot(sideways, jnp.asarray(first) + 1e-9), -1, 1
+    )
     a = _wrap(_angle_about(first, rest, bone), limits[pivots, 0])
     b = jnp.clip(jnp.arcsin(along), limits[pivots, 1, 0], limits[pivots, 1, 1])
     return jnp.stack([a, b, jnp.zeros_like(a)], -1)

@@ -8,8 +8,7 @@ from jaxtyping import Array, ArrayLike, Float
 from kinematics.rotations import compose, from_euler, rotate
 from kinematics.skeleton import AXES, BONE_OF, DEPTHS, PARENTS, REST_DIRECTIONS, Pose
 
-_LEVELS = [np.flatnonzero(depth == DEPTHS) for depth in range(DEPTHS.max() + 1)]
-_JOINT_ORDER = np.argsort(np.concatenate(_LEVELS))
+_LEVELS = [np.flatnonzero(depth == DEPTHS) for depth in range(1, DEPTHS.max() + 1)]
 
 
 def _place_joints(
@@ -18,15 +17,20 @@ def _place_joints(
     angles: Float[Array, "23 3"],
     bone_lengths: Float[Array, "23"],
 ) -> Float[Array, "23 3"]:
-    local = from_euler(angles, AXES)
-    bones = bone_lengths[BONE_OF, None] * REST_DIRECTIONS
+    local = from_euler(angles, AXES.astype(angles.dtype))
+    positions, rotations = {0: root_position}, {0: compose(root_rotation, local[0])}
     # Joints at one depth of the tree do not depend on each other, so they move together.
-    positions, rotations = [root_position[None]], compose(root_rotation, local[:1])
-    for above, level in zip(_LEVELS, _LEVELS[1:], strict=False):
-        parent = np.searchsorted(above, PARENTS[level])
-        positions.append(positions[-1][parent] + rotate(rotations[parent], bones[level]))
-        rotations = compose(rotations[parent], local[level])
-    return jnp.concatenate(positions)[_JOINT_ORDER]
+    for level in _LEVELS:
+        starts, frames = (
+            jnp.stack([known[parent] for parent in PARENTS[level]])
+            for known in (positions, rotations)
+        )
+        bones = bone_lengths[BONE_OF[level], None] * REST_DIRECTIONS[level]
+        positions.update(zip(level, starts + rotate(frames, bones), strict=True))
+        rotations.update(
+            zip(level, compose(frames, jnp.stack([local[j] for j in level])), strict=True)
+        )
+    return jnp.stack([positions[joint] for joint in sorted(positions)])
 
 
 @jax.jit
@@ -43,7 +47,7 @@ def forward_kinematics(
     0.69
     """
     vmapped = jnp.vectorize(_place_joints, signature="(k),(k,k),(j,k),(j)->(j,k)")
-    return vmapped(*pose, bone_lengths)
+    return vmapped(*(jnp.asarray(x, float) for x in (*pose, bone_lengths)))
 
 
 def rest_pose(*batch: int) -> Pose:

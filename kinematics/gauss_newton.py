@@ -21,7 +21,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from kinematics.objective import Objective
-from kinematics.skeleton import AXES, BONE_OF, MOVABLE, REST_DIRECTIONS, Pose, joints
+from kinematics.skeleton import AXES, BONE_OF, INDEX, MOVABLE, REST_DIRECTIONS, Pose, joints
 from kinematics.tiles import map_tiles
 
 _DAMPING = 2e-4
@@ -40,8 +40,7 @@ class _Layout(NamedTuple):
 
     angle: np.ndarray  # into the flattened angles
     bone: np.ndarray  # the joint whose bone this hinge's joint swings
-    ends_joint: np.ndarray  # whether that bone follows this hinge
-    has_target: np.ndarray
+    ends_joint: np.ndarray  # whether that bone, and its end's target, follow this hinge
 
 
 def _layout(pivots: list[np.ndarray], ends: list[np.ndarray]) -> _Layout:
@@ -50,7 +49,7 @@ def _layout(pivots: list[np.ndarray], ends: list[np.ndarray]) -> _Layout:
         count = MOVABLE[pivot].sum(-1).max()
         for k in range(count):
             last = (k == count - 1) & (pivot != end)
-            rows.append((3 * pivot + k, end, last, last))
+            rows.append((3 * pivot + k, end, last))
     return _Layout(*map(np.array, zip(*rows, strict=True)))
 
 
@@ -68,7 +67,7 @@ _SPINE = _layout([joints("spine_mid")], [joints("spine_shoulder")])
 # The points at the chains' bases. The spine's end is counted here, with the neck.
 _BASES = joints("girdle", "spine_shoulder", "spine_base", "spine_mid")
 _SLOTS = np.concatenate([_SPINE.angle.ravel(), _CHAINS.angle.ravel()])
-_SLOT_OF_ANGLE = (np.arange(MOVABLE.size)[:, None] == _SLOTS).argmax(-1)
+_SLOT_OF_ANGLE = (np.arange(MOVABLE.size)[:, None] == _SLOTS).argmax(-1).astype(INDEX)
 
 
 class _Hinge(NamedTuple):
@@ -220,7 +219,9 @@ def _spin(frame: Frames, turn: Vectors) -> Frames:
     """Turns a frame by the Cayley map, which needs no sine."""
     outer, size = turn[:, None] * turn, _inner(turn, turn)
     change = (_skew(turn) + (outer - size * jnp.eye(3)[..., None, None]) / 2) / (1 + size / 4)
-    return frame + _inner(jnp.swapaxes(frame, 0, 1)[:, :, None], jnp.swapaxes(change, 0, 1)[:, None])
+    return frame + _inner(
+        jnp.swapaxes(frame, 0, 1)[:, :, None], jnp.swapaxes(change, 0, 1)[:, None]
+    )
 
 
 def _merge(cost: _Quadratic, chains: range) -> _Quadratic:
@@ -279,15 +280,15 @@ def _gather(layout: _Layout, objective: Objective, limits: Float[Array, "23 3 2"
     lever = objective.bone_lengths[BONE_OF[layout.bone]]
     return _Hinge(
         axis=vectors(AXES.reshape(-1, 3, 1)[layout.angle]),
-        low=of_angle(limits[..., 0]),
-        high=of_angle(limits[..., 1]),
+        low=of_angle(limits[..., 0] * MOVABLE),
+        high=of_angle(limits[..., 1] * MOVABLE),
         preferred=of_angle(objective.preferred_angles),
         stiffness=of_angle(objective.stiffness),
         direction=vectors(REST_DIRECTIONS[layout.bone, :, None]),
         length=lever * layout.ends_joint[..., None],
         lever=lever,
         target=vectors(objective.targets[layout.bone]),
-        weight=objective.weights[layout.bone] * layout.has_target[..., None],
+        weight=objective.weights[layout.bone] * layout.ends_joint[..., None],
     )
 
 

@@ -6,10 +6,10 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from kinematics.objective import Objective, PoseChange, moved, recovery_loss
-from kinematics.skeleton import MOVABLE, Pose
+from kinematics.skeleton import INDEX, MOVABLE, Pose
 from kinematics.tiles import map_tiles
 
-_HINGES = np.nonzero(MOVABLE)
+_HINGES = tuple(np.argwhere(MOVABLE).T.astype(INDEX))
 _ROOT_FREEDOMS = 6
 # Keeps the system solvable when nothing determines a freedom, as in a frame with no joints.
 _RIDGE = 1e-10

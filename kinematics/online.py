@@ -73,7 +73,11 @@ def _predict(state: _Filter, frame: _Frame) -> _Filter:
     keep = jnp.exp(-dt / _COASTING_SECONDS)
     q = _AGITATION + _AGITATION_PER_SPEED * dot(state.velocity, state.velocity)
     grown = jnp.stack(
-        [p + 2 * dt * c + dt**2 * v + q * dt**3 / 3, keep * (c + dt * v) + q * dt**2 / 2, keep**2 * v + q * dt]
+        [
+            p + 2 * dt * c + dt**2 * v + q * dt**3 / 3,
+            keep * (c + dt * v) + q * dt**2 / 2,
+            keep**2 * v + q * dt,
+        ]
     )
     return state._replace(
         position=state.position + dt * state.velocity,
@@ -86,7 +90,9 @@ def _unswap(state: _Filter, frame: _Frame) -> tuple[_Frame, Array, Bool[Array, "
     moved, durations = jnp.zeros(JOINT_COUNT, bool), []
     for group, so_far in zip((LEGS, LOWER_LEGS, ARMS), state.swapped_for, strict=True):
         seen, expected = (x[group[::2]] - x[group[1::2]] for x in (frame.positions, state.position))
-        as_is, turned = (jnp.nansum(jnp.sqrt(dot(x, x))) for x in (seen - expected, seen + expected))
+        as_is, turned = (
+            jnp.nansum(jnp.sqrt(dot(x, x))) for x in (seen - expected, seen + expected)
+        )
         looks_swapped = (turned < _SWAP_MARGIN * as_is) & ~frame.restart
         durations.append(jnp.where(looks_swapped, so_far + frame.step, 0.0))
         # A lasting swap means that it was the filter that had the sides wrong.
@@ -110,7 +116,11 @@ def _advance(
     misfit = bone_error(frame.positions, frame.bone_lengths) ** 2
     misfit /= 9 * (frame.bone_spread**2 + _BONE_SLACK**2)
     belief = 1 / (1 + (surprise + jnp.maximum(misfit, misfit[PARENT_OR_SELF] / 2)) ** 2) ** 2
-    gain = frame.confidence * belief / (frame.confidence * belief * p + frame.variance + (1 - belief) * p)
+    gain = (
+        frame.confidence
+        * belief
+        / (frame.confidence * belief * p + frame.variance + (1 - belief) * p)
+    )
     position = state.position + (gain * p)[:, None] * innovation
     velocity = jnp.where(frame.restart, 0.0, state.velocity + (gain * c)[:, None] * innovation)
     left = jnp.maximum(1 - gain * p, frame.variance / (p + frame.variance))
@@ -199,9 +209,19 @@ class OnlineRecovery:
             noise = estimate_noise(*map(np.array, zip(*self._recent, strict=True)))
             self._variance = float(np.mean(noise.sigma**2))
 
-    def _solve(self, points: np.ndarray, weights: np.ndarray, step: float, restart: bool) -> LivePose:
+    def _solve(
+        self, points: np.ndarray, weights: np.ndarray, step: float, restart: bool
+    ) -> LivePose:
         variance = max(self._variance, 1e-5)
-        values = (points - self._origin, weights, step, restart, variance, self.bone_lengths, self._spread)
+        values = (
+            points - self._origin,
+            weights,
+            step,
+            restart,
+            variance,
+            self.bone_lengths,
+            self._spread,
+        )
         frame = _Frame(*(np.asarray(v, bool if v is restart else np.float32) for v in values))
         self._state, (placed, valid) = _compiled_advance(self._state, frame, self._limits)
         pose = self._state.pose

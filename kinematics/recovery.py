@@ -1,9 +1,9 @@
 """Recovers any number of clips, of any lengths, with one compiled program."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 import jax
 import numpy as np
@@ -35,7 +35,9 @@ class _Slot(NamedTuple):
 
 
 @cache
-def _program(method: Method, solver: Solver) -> Callable[[Tape, Limits], Results]:
+def _program(
+    method: Method, solver: Solver, devices: tuple[Any, ...]
+) -> Callable[[Tape, Limits], Results]:
     def run(tape: Tape, limits: Float[Array, "23 3 2"]) -> tuple[Array, ...]:
         if method == "robust":
             pose, valid = recover_whole_clips(tape, limits)
@@ -46,7 +48,7 @@ def _program(method: Method, solver: Solver) -> Callable[[Tape, Limits], Results
         positions = map_tiles(forward_kinematics, (pose, tape.bone_lengths), 2)
         return positions, pose.angles, pose.root_rotation, valid
 
-    return sharded(run, axis=1)
+    return sharded(run, 1, devices)
 
 
 def _tape(slots: list[_Slot], rows: int) -> Tape:
@@ -89,15 +91,19 @@ def recover_all(
     limits: Limits = HEALTHY_LIMITS,
     bone_lengths: Float[np.ndarray, "23"] | None = None,
     solver: Solver = DEFAULT_SOLVER,
+    devices: Sequence[Any] | None = None,
 ) -> Iterator[Motion]:
     """Yields each observation's motion in order, reading ahead by two batches at most.
 
     `method` is the whole-clip default, the paper's eq. 2, or a plain fit of each frame; `solver`
-    serves the last two. Without `bone_lengths`, each observation gives its own.
+    serves the last two. Without `bone_lengths`, each observation gives its own. The work is
+    spread over `devices`, by default all the local ones.
     """
-    program, limits = _program(method, solver), np.asarray(limits, np.float32)
-    rows = _CPU_ROWS if jax.default_backend() == "cpu" else _ACCELERATOR_ROWS
-    rows *= jax.local_device_count()
+    if method not in get_args(Method):
+        raise ValueError(f"no method is named {method!r}; use {', '.join(get_args(Method))}")
+    devices = tuple(devices or jax.local_devices())
+    program, limits = _program(method, solver, devices), np.asarray(limits, np.float32)
+    rows = len(devices) * (_CPU_ROWS if devices[0].platform == "cpu" else _ACCELERATOR_ROWS)
     running: deque[tuple[list[_Slot], Results]] = deque()
 
     def collect() -> Iterator[Motion]:

@@ -22,6 +22,12 @@ def compose(
     return jnp.matmul(first, second, precision="highest")
 
 
+def _compose_fused(a: Float[Array, "*b 3 3"], b: Float[Array, "*b 3 3"]) -> Float[Array, "*b 3 3"]:
+    """Faster than `compose` once or twice, but XLA would recompute a longer chain of these."""
+    x, y, z = (a[..., :, k, None] * b[..., None, k, :] for k in range(3))
+    return x + y + z
+
+
 def dot(a: Float[Array, "*b 3"], b: Float[Array, "*b 3"]) -> Float[Array, " *b"]:
     return a[..., 0] * b[..., 0] + a[..., 1] * b[..., 1] + a[..., 2] * b[..., 2]
 
@@ -45,7 +51,7 @@ def about_axis(
 ) -> Float[Array, "*b 3 3"]:
     """Rodrigues' formula, for a unit axis and an angle in radians."""
     k, angle = skew(axis), angle[..., None, None]
-    return jnp.eye(3) + jnp.sin(angle) * k + (1 - jnp.cos(angle)) * compose(k, k)
+    return jnp.eye(3) + jnp.sin(angle) * k + (1 - jnp.cos(angle)) * _compose_fused(k, k)
 
 
 def from_euler(
@@ -53,7 +59,8 @@ def from_euler(
 ) -> Float[Array, "*b 3 3"]:
     """Eq. 4 about any three axes, given as rows. The identity gives the paper's Rx Ry Rz."""
     turns = about_axis(axes, angles)
-    return compose(compose(turns[..., 0, :, :], turns[..., 1, :, :]), turns[..., 2, :, :])
+    first, second, third = (turns[..., k, :, :] for k in range(3))
+    return _compose_fused(_compose_fused(first, second), third)
 
 
 def to_xyz_euler(rotation: Float[Array, "*b 3 3"]) -> Float[Array, "*b 3"]:

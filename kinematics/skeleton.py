@@ -48,6 +48,8 @@ class Pose(NamedTuple):
 
 JOINT_COUNT = len(Joint)
 JOINT_NAMES = tuple(joint.name.lower() for joint in Joint)
+# JAX remembers a constant's converted type, so int64 tables break when `enable_x64` is switched.
+INDEX = np.int32
 PELVIS_OPENING = np.radians(150.0)
 
 
@@ -58,7 +60,7 @@ def joints(*names: str) -> np.ndarray:
     [3, 13, 17]
     """
     sided = [[name] if name in JOINT_NAMES else [f"{name}_left", f"{name}_right"] for name in names]
-    return np.array([JOINT_NAMES.index(name) for group in sided for name in group])
+    return np.array([JOINT_NAMES.index(name) for group in sided for name in group], INDEX)
 
 
 _X, _Y, _Z = np.eye(3)
@@ -106,7 +108,7 @@ _REFLECT = np.array([1.0, -1.0, 1.0])
 
 
 def _bone_tables() -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    parents, mirror = np.full(JOINT_COUNT, -1), np.arange(JOINT_COUNT)
+    parents, mirror = np.full(JOINT_COUNT, -1, INDEX), np.arange(JOINT_COUNT, dtype=INDEX)
     directions, lengths = np.zeros((JOINT_COUNT, 3)), np.zeros(JOINT_COUNT)
     for name, (parent, direction, length) in _BONES.items():
         pair = joints(name)
@@ -135,7 +137,7 @@ MOVABLE = np.zeros((JOINT_COUNT, 3), bool)
 MOVABLE[tuple(np.transpose(list(ANGLE_INDEX.values())))] = True
 
 # The entry of `bone_lengths` that each joint reads: the triple joint has one length.
-BONE_OF = np.arange(JOINT_COUNT)
+BONE_OF = np.arange(JOINT_COUNT, dtype=INDEX)
 BONE_OF[joints("girdle")] = Joint.SPINE_SHOULDER
 
 # The parents with the root as its own, for indexing.

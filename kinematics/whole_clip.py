@@ -126,8 +126,11 @@ def recover_whole_clips(tape: Tape, limits: Float[Array, "23 3 2"]) -> Solved:
         estimate = _smooth_positions(carry[0], evidence, carry[1], filled, jnp.zeros(()))
         return estimate, _activity(estimate, along)
 
+    # Starting from the doubted joints themselves would confirm them.
+    bridged, bridges = fill_gaps(tape._replace(confidence=tape.confidence * (believed > 0.5)))
+    start = jnp.where(bridges[..., None], bridged, filled)
     activity = jnp.full((*seen.shape, 1), _FIRST_ACCELERATION**2)
-    estimate, activity = jax.lax.fori_loop(0, _SMOOTHING_ROUNDS, presmooth, (filled, activity))
+    estimate, activity = jax.lax.fori_loop(0, _SMOOTHING_ROUNDS, presmooth, (start, activity))
 
     penalty = (_PENALTY * (evidence.weights + _LEAST_PENALTY) * known)[..., None]
     steady, relaxed = ((variance + drift + _MODEL_ERROR**2) / x**2 for x in (WOBBLE, RANGE))
@@ -136,7 +139,9 @@ def recover_whole_clips(tape: Tape, limits: Float[Array, "23 3 2"]) -> Solved:
         return map_tiles(forward_kinematics, (pose, tape.bone_lengths), 2)
 
     def alternate(_: Array, state: _Round) -> _Round:
-        preferred = _low_pass(state.pose.angles, along, _ANGLE_SECONDS) * steady / (steady + relaxed)
+        preferred = (
+            _low_pass(state.pose.angles, along, _ANGLE_SECONDS) * steady / (steady + relaxed)
+        )
         over = state.placed + _OVER_RELAXATION * (state.estimate - state.placed)
         objective = Objective(
             over - state.dual, penalty[..., 0], tape.bone_lengths, preferred, steady + relaxed
@@ -147,7 +152,7 @@ def recover_whole_clips(tape: Tape, limits: Float[Array, "23 3 2"]) -> Solved:
         estimate = _smooth_positions(state.estimate, evidence, activity, placed + dual, penalty)
         return _Round(pose, placed, estimate, dual)
 
-    start = _Round(first_guess(estimate, known, limits), estimate, estimate, jnp.zeros_like(filled))
-    end = jax.lax.fori_loop(0, _FITTING_ROUNDS, alternate, start)
+    first = _Round(first_guess(estimate, known, limits), estimate, estimate, jnp.zeros_like(filled))
+    end = jax.lax.fori_loop(0, _FITTING_ROUNDS, alternate, first)
     valid = (tape.confidence >= 0.5) & (believed * _agreement(end.placed, evidence) > 0.25)
     return Solved(end.pose, valid & ~swapped)

@@ -19,7 +19,9 @@ def maximum(scores: Mapping[str, Scores]) -> Scores:
     return highest / highest.sum(-1, keepdims=True)
 
 
-def fit_weights(scores: Mapping[str, Scores], labels: Int[np.ndarray, " clips"]) -> dict[str, float]:
+def fit_weights(
+    scores: Mapping[str, Scores], labels: Int[np.ndarray, " clips"]
+) -> dict[str, float]:
     """The mixture under which the labels are likeliest, by expectation-maximisation."""
     likelihood = np.array([each[np.arange(len(labels)), labels] for each in scores.values()]) + 1e-9
     weights = np.full(len(scores), 1 / len(scores))

@@ -24,12 +24,12 @@ EPSILON = 1e-10
 def auxiliary_targets(labels: Labels, classes: int) -> Float[np.ndarray, "others samples classes"]:
     """Algorithm 1: each other class's centre, reflected through the sample's own."""
     centres = np.eye(classes)
-    return np.array([2 * centres[labels] - centres[(labels + c) % classes] for c in range(1, classes)])
+    return np.array(
+        [2 * centres[labels] - centres[(labels + c) % classes] for c in range(1, classes)]
+    )
 
 
-def objective(
-    x: Samples, u: Projection, labels: Labels, sparsity: float, spread: float
-) -> float:
+def objective(x: Samples, u: Projection, labels: Labels, sparsity: float, spread: float) -> float:
     """One modality's term of eq. 14. The modalities do not interact, so their terms just add."""
     classes, projected = u.shape[1], x @ u
     fit = ((projected - np.eye(classes)[labels]) ** 2).sum()

@@ -23,7 +23,9 @@ _IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 class ConvNorm(nnx.Module):
-    def __init__(self, n_in: int, n_out: int, size: int, stride: int, dtype: DTypeLike, rngs: nnx.Rngs):
+    def __init__(
+        self, n_in: int, n_out: int, size: int, stride: int, dtype: DTypeLike, rngs: nnx.Rngs
+    ):
         self.conv = nnx.Conv(
             n_in,
             n_out,
@@ -71,7 +73,12 @@ class ResNet(nnx.Module):
     """
 
     def __init__(
-        self, depth: int, classes: int, rngs: nnx.Rngs, size: int = 224, dtype: DTypeLike = jnp.float32
+        self,
+        depth: int,
+        classes: int,
+        rngs: nnx.Rngs,
+        size: int = 224,
+        dtype: DTypeLike = jnp.float32,
     ):
         counts, bottleneck = DEPTHS[depth]
         self.size, self.width = size, 64
@@ -112,15 +119,17 @@ class TimeBlock(nnx.Module):
     def __call__(self, x: Series, training: bool) -> Series:
         y = x
         for norm, taps in zip(self.norms, self.taps, strict=True):
-            y = jnp.pad(nnx.relu(norm(y, use_running_average=not training)), ((0, 0), (1, 1), (0, 0)))
+            y = jnp.pad(
+                nnx.relu(norm(y, use_running_average=not training)), ((0, 0), (1, 1), (0, 0))
+            )
             # A convolution written as one matrix product, which XLA's CPU backend runs faster.
             y = taps(jnp.concatenate([y[:, :-2], y[:, 1:-1], y[:, 2:]], -1))
         return x + y
 
 
 class TimeResNet(nnx.Module):
-    """A compact ResNet that convolves along time only, with the rows and their velocities as
-    channels: rows of a motion image that are neighbours have nothing special in common."""
+    """A compact ResNet that convolves along time only, with the image's rows as channels: rows
+    that are neighbours have nothing special in common."""
 
     def __init__(
         self,
@@ -129,24 +138,36 @@ class TimeResNet(nnx.Module):
         rngs: nnx.Rngs,
         width: int = 128,
         blocks: int = 3,
-        dropout: float = 0.3,
+        noise: float = 0.0,
+        dropout: float = 0.0,
         dtype: DTypeLike = jnp.float32,
     ):
-        self.width, self.dropout = width, dropout
-        self.whiten = nnx.BatchNorm(2 * inputs, momentum=0.9, use_scale=False, use_bias=False, rngs=rngs)
-        self.stem = nnx.Linear(2 * inputs, width, dtype=dtype, rngs=rngs)
+        self.width, self.noise, self.dropout = 2 * width, noise, dropout
+        norm = partial(nnx.BatchNorm, momentum=0.9, rngs=rngs)
+        self.whiten = norm(3 * inputs, use_scale=False, use_bias=False)
+        self.stem = nnx.Linear(3 * inputs, width, dtype=dtype, rngs=rngs)
         self.blocks = nnx.List([TimeBlock(width, dtype, rngs) for _ in range(blocks)])
-        self.norm = nnx.BatchNorm(width, momentum=0.9, rngs=rngs)
-        self.head = nnx.Linear(width, classes, rngs=rngs)
+        self.norm = norm(width)
+        self.head = nnx.Linear(self.width, classes, rngs=rngs)
 
     def features(self, image: Image, key: Array | None = None) -> Features:
-        """A `key` turns training mode on."""
+        """A `key` turns training mode on. The number of frames is a multiple of 4."""
         x = jnp.swapaxes(image, 1, 2).reshape(len(image), image.shape[2], -1)
-        x = jnp.concatenate([x, jnp.diff(x, axis=1, prepend=x[:, :1])], -1)
-        x = self.whiten(x, use_running_average=key is None)
-        if key is not None:
-            x *= jax.random.bernoulli(key, 1 - self.dropout, x[:, :1].shape) / (1 - self.dropout)
-        x = self.stem(x)
-        for index, block in enumerate(self.blocks):
-            x = block((x[:, ::2] + x[:, 1::2]) / 2 if index else x, key is not None)
-        return nnx.relu(self.norm(x, use_running_average=key is None)).astype(jnp.float32).mean(1)
+        velocity, centred = jnp.diff(x, axis=1, prepend=x[:, :1]), x - x.mean(1, keepdims=True)
+        x = self.whiten(
+            jnp.concatenate([x, velocity, centred], -1), use_running_average=key is None
+        )
+        x = self.stem(x if key is None else self._disturb(x, key))
+        for block in self.blocks:
+            x = block(x, key is not None)
+        x = nnx.relu(self.norm(x, use_running_average=key is None)).astype(jnp.float32)
+        return jnp.concatenate([x.mean(1), x.max(1)], -1)
+
+    def _disturb(self, x: Series, key: Array) -> Series:
+        """Adds noise, and blanks whole channels and stretches of four frames."""
+        (batch, frames, channels), keys = x.shape, jax.random.split(key, 3)
+        rows = jax.random.bernoulli(keys[0], 1 - self.dropout / 2, (batch, 1, channels))
+        moments = jax.random.bernoulli(keys[1], 1 - self.dropout, (batch, frames // 4, 1))
+        # Uniform noise of unit variance: as useful as normal noise, and far cheaper to draw.
+        noise = jax.random.uniform(keys[2], x.shape, minval=-(3**0.5), maxval=3**0.5)
+        return (x + self.noise * noise) * rows * moments.repeat(4, 1) / (1 - self.dropout / 2)

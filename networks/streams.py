@@ -25,7 +25,9 @@ class Streams(nnx.Module):
         self.networks = nnx.Dict(networks)
         width = sum(network.width for network in networks.values())
         self.classes = next(iter(networks.values())).head.out_features
-        self.joint = None if joint_rngs is None else nnx.Linear(width, self.classes, rngs=joint_rngs)
+        self.joint = (
+            None if joint_rngs is None else nnx.Linear(width, self.classes, rngs=joint_rngs)
+        )
 
     def __call__(self, images: Mapping[str, Image], key: Array | None = None) -> Logits:
         features = {

@@ -4,12 +4,11 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import optax
 from flax import nnx
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
-from jaxtyping import Array, Float
+from jaxtyping import Array
 
 from networks.resnet import Image
 from networks.streams import Streams
@@ -34,7 +33,6 @@ class Trainer:
         encode: Encode,
         seed: int,
         label_smoothing: float = 0.0,
-        mixup: float = 0.0,
     ):
         graph, parameters, statistics = nnx.split(model, nnx.Param, ...)
         self._graph, mesh = graph, Mesh(np.array(jax.devices()), ("batch",))
@@ -43,11 +41,9 @@ class Trainer:
         self.restore(TrainState(parameters, statistics, optimizer.init(parameters)))
 
         def update(state: TrainState, batch: Array, labels: Array, step: Array) -> tuple[Any, Any]:
-            augment_key, mix_key, key = jax.random.split(jax.random.fold_in(jax.random.key(seed), step), 3)
+            augment_key, key = jax.random.split(jax.random.fold_in(jax.random.key(seed), step))
             targets = optax.smooth_labels(jax.nn.one_hot(labels, model.classes), label_smoothing)
             images = encode(batch, augment_key)
-            if mixup:
-                images, targets = _mix((images, targets), mixup * jax.random.uniform(mix_key, labels.shape))
 
             def loss(parameters: Any) -> tuple[Array, tuple[Any, dict[str, Array]]]:
                 streams = nnx.merge(graph, parameters, state.statistics, copy=True)
@@ -59,13 +55,16 @@ class Trainer:
 
             gradients, (statistics, losses) = jax.grad(loss, has_aux=True)(state.parameters)
             updates, moments = optimizer.update(gradients, state.optimizer, state.parameters)
-            return TrainState(optax.apply_updates(state.parameters, updates), statistics, moments), losses
+            return TrainState(
+                optax.apply_updates(state.parameters, updates), statistics, moments
+            ), losses
 
         self._update = jax.jit(update, donate_argnums=0, out_shardings=self._everywhere)
 
     def step(self, number: int, batch: np.ndarray, labels: np.ndarray) -> dict[str, Array]:
         """One update on this host's share of the batch. Returns each stream's loss."""
-        shares = (jax.make_array_from_process_local_data(self._by_clip, x) for x in (batch, labels))
+        place = jax.make_array_from_process_local_data if jax.process_count() > 1 else _put
+        shares = (place(self._by_clip, x) for x in (batch, labels))
         self._state, losses = self._update(self._state, *shares, np.int32(number))
         return losses
 
@@ -81,9 +80,8 @@ class Trainer:
         return nnx.merge(self._graph, *self.snapshot()[:2])
 
 
-def _mix(batch: Any, shares: Float[Array, " batch"]) -> Any:
-    """Mixup: blends a share of its neighbour into each clip's images and label."""
-    return jax.tree.map(lambda x: x + ((jnp.roll(x, 1, 0) - x).T * shares).T, batch)
+def _put(sharding: NamedSharding, values: np.ndarray) -> Array:
+    return jax.device_put(values, sharding)
 
 
 def sgd(steps: int, rate: float, weight_decay: float) -> optax.GradientTransformation:

@@ -19,9 +19,9 @@ _NW_UCLA_ACTIONS = {
     12: "carry",
 }
 _MSRC_GESTURES = (
-    "start system, duck, push right, goggles, wind it up, shoot, bow, throw, had enough, "
-    "change weapon, beat both, kick"
-).split(", ")
+    *("start system", "duck", "push right", "goggles", "wind it up", "shoot"),
+    *("bow", "throw", "had enough", "change weapon", "beat both", "kick"),
+)
 _MSRC_HALF_CLIP_SECONDS = 1.5
 _MSRC_TICKS_PER_SECOND = 49_875_000
 _NTU_TRAINING_SUBJECTS = {
@@ -42,7 +42,9 @@ def nw_ucla(folder: Path, protocol: str) -> Listing:
     pattern = rf"a({'|'.join(f'{a:02}' for a in _NW_UCLA_ACTIONS)})_s\d+_e\d+_v(\d+)\.json"
     return Listing(
         [
-            Example(path, _NW_UCLA_ACTIONS[action], "test" if view == 3 else "train", f"view {view}")
+            Example(
+                path, _NW_UCLA_ACTIONS[action], "test" if view == 3 else "train", f"view {view}"
+            )
             for path, (action, view) in matching(folder, pattern, "a01_s01_e00_v01.json")
         ]
     )
@@ -62,7 +64,9 @@ def msrc12(folder: Path, protocol: str) -> Listing:
                 listing.dropped.append(f"{tags.name} at {moment:.1f} s: has no .csv")
                 continue
             label, span = _MSRC_GESTURES[gesture - 1], (moment - half, moment + half)
-            listing.examples.append(Example(path, label, odd_subjects_train(subject), str(subject), span))
+            listing.examples.append(
+                Example(path, label, odd_subjects_train(subject), str(subject), span)
+            )
     return listing
 
 

@@ -13,7 +13,7 @@ _ROWS_AT_ONCE = 4096
 
 
 def upright_axes(recovered: Recovered) -> Float[np.ndarray, "3 3"]:
-    """Rows that take the input's axes to right-handed ones with y up, turning as little as may be."""
+    """Rows that take the input's axes to right-handed ones with y up."""
     up = recovered.up
     across = np.array([1.0, 0.0, 0.0]) if abs(up[0]) < 0.5 else np.array([0.0, -up[0], 0.0])
     return np.stack([across, up, np.cross(across, up) * (-1 if recovered.mirrored else 1)])
@@ -36,7 +36,9 @@ def write_csv(recovered: Recovered, file: IO[bytes]) -> None:
     frames = np.arange(len(recovered.times))
     angles = np.stack([recovered.degrees(name) for name in ANGLE_INDEX], -1)
     for body, present in enumerate(recovered.present):
-        pose = np.c_[angles[body], recovered.positions[body, :, : len(_DISTINCT)].reshape(len(frames), -1)]
+        pose = np.c_[
+            angles[body], recovered.positions[body, :, : len(_DISTINCT)].reshape(len(frames), -1)
+        ]
         pose[~present] = np.nan
         valid = recovered.valid[body, :, : len(_DISTINCT)]
         rows = np.c_[np.full(len(frames), body + 1), frames, recovered.times, pose, valid]

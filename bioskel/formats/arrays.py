@@ -74,7 +74,11 @@ def read_npz(path: Path) -> Tracks:
             raise ValueError(f"{key} has shape {arrays[key].shape}; expected {shape}")
         return arrays[key].reshape(shape) if key in arrays else None
 
-    times, fps, names = companion("times", frames), companion("fps"), companion("joint_names", joints)
+    times, fps, names = (
+        companion("times", frames),
+        companion("fps"),
+        companion("joint_names", joints),
+    )
     if times is None and fps is not None:
         times = np.arange(frames) / float(fps)
     if (present := companion("present", bodies, frames)) is not None:

@@ -40,4 +40,6 @@ def gather_bodies(sightings: Sequence[Sighting], frames: int) -> np.ndarray:
 
 
 def _continues(last: Sighting, first: Sighting) -> bool:
-    return last.frame < first.frame and np.linalg.norm(last.values[0, :3] - first.values[0, :3]) < 0.5
+    return (
+        last.frame < first.frame and np.linalg.norm(last.values[0, :3] - first.values[0, :3]) < 0.5
+    )

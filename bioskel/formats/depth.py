@@ -24,5 +24,7 @@ def read_depth(path: Path) -> Real[np.ndarray, "frames rows columns"]:
         raise ValueError(f"the header claims frames, columns and rows of {header}")
     frames, columns, rows = header
     if path.stat().st_size != _HEADER_BYTES + 4 * prod(header):
-        raise ValueError(f"truncated, or not {frames} frames of {columns} x {rows} as its header says")
+        raise ValueError(
+            f"truncated, or not {frames} frames of {columns} x {rows} as its header says"
+        )
     return np.fromfile(path, "<i4", offset=_HEADER_BYTES).reshape(frames, rows, columns)

@@ -93,7 +93,9 @@ def read_joint_table(path: Path) -> Tracks:
 
     def values(fields: dict[int, int]) -> np.ndarray:
         ones = np.ones(len(table))
-        return np.stack([numbers(table, fields[k], start) if k in fields else ones for k in range(4)], -1)
+        return np.stack(
+            [numbers(table, fields[k], start) if k in fields else ones for k in range(4)], -1
+        )
 
     is_long = "" in columns
     frame, times, frame_numbers = _frames(table, start, is_long)

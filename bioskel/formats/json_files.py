@@ -35,7 +35,9 @@ def read_json(path: Path) -> Tracks:
             return _azure(frames)
         for key in _LANDMARK_KEYS:
             if any(key in frame for frame in frames):
-                return _mediapipe(frames, key, content.get("fps") if frames is not content else None)
+                return _mediapipe(
+                    frames, key, content.get("fps") if frames is not content else None
+                )
     raise ValueError('holds no "skeletons", and no "frames" with "bodies" or "landmarks"')
 
 
@@ -71,7 +73,9 @@ def _mediapipe(frames: list[dict[str, Any]], key: str, fps: float | None) -> Tra
         if marks := frame.get(key):
             if len(marks) != count:
                 raise ValueError(f"frame {index} has {len(marks)} landmarks, and others {count}")
-            values[0, index] = _numbers([[m["x"], m["y"], m["z"], m.get("visibility")] for m in marks])
+            values[0, index] = _numbers(
+                [[m["x"], m["y"], m["z"], m.get("visibility")] for m in marks]
+            )
     times = _times(frames)
     if times is None and fps:
         times = np.arange(len(frames)) / float(fps)

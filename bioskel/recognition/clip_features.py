@@ -26,7 +26,9 @@ class Columns(NamedTuple):
     present: Any
 
 
-_SHAPES = Columns((Joint.GIRDLE_LEFT, 3), (Joint.GIRDLE_LEFT, 3), (len(Joint), 3), (3,), (), (2,), ())
+_SHAPES = Columns(
+    (Joint.GIRDLE_LEFT, 3), (Joint.GIRDLE_LEFT, 3), (len(Joint), 3), (3,), (), (2,), ()
+)
 _ENDS = np.cumsum([np.prod(shape, dtype=int) for shape in _SHAPES]).tolist()
 COLUMN_COUNT = _ENDS[-1]
 _DISCRETE = slice(_ENDS[Columns._fields.index("height")], None)
@@ -38,13 +40,17 @@ def columns(table: Any) -> Columns:
     return named._replace(hand_states=named.hand_states.astype(int), present=named.present > 0)
 
 
-def tabulate(recording: Recording, recovered: Recovered, frames: slice = slice(None), trim: bool = True) -> Table:
+def tabulate(
+    recording: Recording, recovered: Recovered, frames: slice = slice(None), trim: bool = True
+) -> Table:
     """The two people who are there longest, trimmed to the frames in which either is."""
     present = recovered.present[:, frames]
     if not present.any():
         raise ValueError("no body in any frame of the clip")
     bodies = np.argsort(-present.sum(-1), kind="stable")[:MOST_BODIES]
-    chosen = np.ix_(bodies, np.arange(len(recovered.times))[frames][present[bodies].any(0) | (not trim)])
+    chosen = np.ix_(
+        bodies, np.arange(len(recovered.times))[frames][present[bodies].any(0) | (not trim)]
+    )
     positions, rotations = recovered.positions[chosen], recovered.root_rotation[chosen]
     raw, present = recording.positions[chosen], recovered.present[chosen]
     raw = np.where(np.isfinite(raw), raw, positions)

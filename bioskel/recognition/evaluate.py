@@ -104,5 +104,8 @@ def summarise(metrics: Metrics) -> None:
     say(f"Top-1 accuracy on {metrics.clips} {metrics.split} clips:")
     for name, accuracy in metrics.accuracy.items():
         clean = metrics.accuracy_without_duplicates.get(name) if metrics.duplicates else None
-        say(f"  {name:16} {accuracy:6.2f}%" + ("" if clean is None else f"  ({clean:.2f}% without duplicates)"))
+        say(
+            f"  {name:16} {accuracy:6.2f}%"
+            + ("" if clean is None else f"  ({clean:.2f}% without duplicates)")
+        )
     say(f"{len(metrics.duplicates)} of them duplicate a training clip.")

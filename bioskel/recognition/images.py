@@ -28,7 +28,10 @@ for _name, _index in ANGLE_INDEX.items():
 class Augmentation:
     """Standard deviations, in radians and metres, of errors that last a whole clip."""
 
-    mirror: bool = False
+    mirror: float = 0.0
+    """The chance of a left-right mirror. Under a half, classes that differ in side stay apart."""
+    back_to_front: float = 0.0
+    """The chance of a front-back mirror, as when Kinect takes a person's back for their front."""
     tilt: float = 0.0
     turn: float = 0.0
     stretch: float = 0.0
@@ -49,16 +52,17 @@ def mirrored(clip: Columns) -> Columns:
 
 
 def _augment(clip: Columns, key: Array, amounts: Augmentation) -> Columns:
-    keys = iter(jax.random.split(key, 6))
+    keys = iter(jax.random.split(key, 7))
 
     def noise(scale: float | np.ndarray, *shape: int) -> Array:
         return scale * jax.random.normal(next(keys), shape)
 
     if amounts.mirror:
-        flip = jax.random.bernoulli(next(keys))
+        flip = jax.random.bernoulli(next(keys), amounts.mirror)
         clip = jax.tree.map(lambda a, b: jnp.where(flip, a, b), mirrored(clip), clip)
     warp = from_small_turn(noise(np.array([amounts.tilt, amounts.tilt, amounts.turn]), 3))
     warp *= 1 + noise(amounts.stretch, 3)
+    warp *= 1 - 2 * jax.random.bernoulli(next(keys), amounts.back_to_front) * np.eye(3)[0]
     shift = noise(amounts.joint_shift, Joint.GIRDLE_LEFT, 3)
     return clip._replace(
         positions=rotate(warp, clip.positions) + shift,
@@ -85,7 +89,9 @@ class Encoder:
         if key is not None:
             keys = jax.random.split(key, len(batch))
             clips = jax.vmap(lambda clip, key: _augment(clip, key, self._augmentation))(clips, keys)
-        return {s: encoders.average_bodies(self._image(s, clips), clips.present) for s in self._streams}
+        return {
+            s: encoders.average_bodies(self._image(s, clips), clips.present) for s in self._streams
+        }
 
     def _image(self, stream: Stream, clips: Columns) -> Array:
         positions = clips.raw_positions if stream.endswith("-raw") else clips.positions

@@ -90,9 +90,13 @@ class Predictor:
             scores = self._scores(recording, recovered, [slice(None)])[0]
         ranked = {self._run.classes[k]: round(float(scores[k]), 4) for k in np.argsort(-scores)}
         label = next(iter(ranked))
-        return Prediction(str(recording.path), label, ranked[label], ranked, segments, recording.notes)
+        return Prediction(
+            str(recording.path), label, ranked[label], ranked, segments, recording.notes
+        )
 
-    def _timeline(self, recording: Recording, recovered: Recovered) -> tuple[list[Segment], np.ndarray]:
+    def _timeline(
+        self, recording: Recording, recovered: Recovered
+    ) -> tuple[list[Segment], np.ndarray]:
         """Slides a typical clip's length along. Each frame gets the mean of the windows over it."""
         times, present = recording.times - recording.times[0], recovered.present.any(0)
         window = max(self._run.clip_seconds[0], _SHORTEST_WINDOW_SECONDS)
@@ -113,5 +117,7 @@ class Predictor:
             frames = list(group)
             span = (round(float(time), 3) for time in (times[frames[0]], ends[frames[-1]]))
             confidence = round(float(scores[frames, label].mean()), 4) if label >= 0 else 0.0
-            segments.append(Segment(*span, self._run.classes[label] if label >= 0 else None, confidence))
+            segments.append(
+                Segment(*span, self._run.classes[label] if label >= 0 else None, confidence)
+            )
         return segments, scores[present].mean(0)

@@ -14,18 +14,29 @@ from kinematics import Limits
 
 PRESETS: dict[str, Settings] = {
     "fast": ResNetSettings(
-        streams=("jea", "jedm", "coordinates-raw"),
+        streams=("jea", "jedm", "coordinates", "coordinates-raw"),
         frames=16,
         epochs=80,
-        fewest_steps=1500,
+        fewest_steps=1200,
         batch=32,
         optimizer="adamw",
-        rate=3e-3,
-        weight_decay=0.05,
-        dropout=0.2,
+        rate=6e-3,
+        weight_decay=0.3,
+        width=128,
+        blocks=3,
+        noise=0.3,
+        dropout=0.1,
         label_smoothing=0.1,
-        shortest_crop=0.7,
-        augmentation=Augmentation(True, 0.1, 0.3, 0.1, 0.02, 0.1),
+        shortest_crop=0.85,
+        augmentation=Augmentation(
+            mirror=0.3,
+            back_to_front=0.3,
+            tilt=0.2,
+            turn=0.8,
+            stretch=0.1,
+            joint_shift=0.01,
+            angle_shift=0.1,
+        ),
     ),
     "paper": ResNetSettings(
         streams=("jea-xyz", "jedm"),
@@ -40,7 +51,10 @@ PRESETS: dict[str, Settings] = {
     "chao": MtslSettings(modalities=("mcstv", "mstm")),
     "combined": MtslSettings(modalities=("jea", "jedm", "mcstv", "mstm")),
 }
-_TUNABLE = "streams fusion epochs batch depth weights bfloat16 key_energy skeletons".split()
+_TUNABLE = (
+    *("streams", "fusion", "epochs", "batch", "depth", "weights", "bfloat16"),
+    *("key_energy", "skeletons"),
+)
 
 
 def choose_settings(options: TrainOptions) -> Settings:

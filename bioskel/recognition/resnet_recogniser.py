@@ -1,12 +1,10 @@
 """ResNet streams on motion images: the `fast` and `paper` presets."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cache, partial
+from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from math import ceil
 from pathlib import Path
-from typing import Literal
 
 import jax
 import jax.numpy as jnp
@@ -15,9 +13,9 @@ from flax import nnx
 
 from bioskel.console import progress
 from bioskel.errors import InputError, blaming
-from bioskel.options import Fusion, Stream
+from bioskel.options import Stream
 from bioskel.recognition.clip_features import COLUMN_COUNT, MOST_BODIES, resample, tabulate
-from bioskel.recognition.images import Augmentation, Encoder
+from bioskel.recognition.images import Encoder
 from bioskel.recognition.lesson import Lesson, Outcome, Scores
 from bioskel.recognition.settings import ResNetSettings
 from bioskel.recording import Recording
@@ -50,7 +48,9 @@ class ResNetRecogniser:
         self._probabilities = probabilities
 
     @staticmethod
-    def extract(recording: Recording, recovered: Recovered, frames: slice, depth: Path | None) -> np.ndarray:
+    def extract(
+        recording: Recording, recovered: Recovered, frames: slice, depth: Path | None
+    ) -> np.ndarray:
         return tabulate(recording, recovered, frames)
 
     def _build(self) -> Streams:
@@ -62,9 +62,13 @@ class ResNetRecogniser:
             if s.depth is not None:
                 return ResNet(s.depth, self._classes, rngs, s.frames, dtype)
             _, rows, _, channels = shapes[stream].shape
-            return TimeResNet(rows * channels, self._classes, rngs, s.width, s.blocks, s.dropout, dtype)
+            return TimeResNet(
+                rows * channels, self._classes, rngs, s.width, s.blocks, s.noise, s.dropout, dtype
+            )
 
-        return Streams({name: network(name) for name in s.streams}, rngs if s.fusion == JOINT else None)
+        return Streams(
+            {name: network(name) for name in s.streams}, rngs if s.fusion == JOINT else None
+        )
 
     def prepare(self) -> None:
         """Builds the untrained model, so that missing weights fail before any slow work."""
@@ -79,7 +83,10 @@ class ResNetRecogniser:
         """This host's share of a step's clips, each cropped in time at random."""
         s, count = self._settings, len(lesson.training)
         places = step * s.batch + np.arange(s.batch)
-        order = {e: np.random.default_rng([self._seed, 0, e]).permutation(count) for e in set(places // count)}
+        order = {
+            e: np.random.default_rng([self._seed, 0, e]).permutation(count)
+            for e in set(places // count)
+        }
         clips = lesson.training[[order[place // count][place % count] for place in places]]
         rng = np.random.default_rng([self._seed, 1, step])
         length = rng.uniform(s.shortest_crop, 1, (s.batch, 1))
@@ -91,11 +98,17 @@ class ResNetRecogniser:
     def fit(self, lesson: Lesson, folder: Path) -> Outcome:
         s = self._settings
         if s.batch % jax.device_count():
-            raise InputError(f"--batch {s.batch}: must be a multiple of {jax.device_count()} devices")
+            raise InputError(
+                f"--batch {s.batch}: must be a multiple of {jax.device_count()} devices"
+            )
         steps = max(ceil(s.epochs * len(lesson.training) / s.batch), s.fewest_steps)
         optimizer = {"sgd": training.sgd, "adamw": training.adamw}[s.optimizer]
         trainer = training.Trainer(
-            self._model, optimizer(steps, s.rate, s.weight_decay), self._encode, self._seed, s.label_smoothing, s.mixup
+            self._model,
+            optimizer(steps, s.rate, s.weight_decay),
+            self._encode,
+            self._seed,
+            s.label_smoothing,
         )
         names = sorted([*s.streams, *[JOINT] * (s.fusion == JOINT)])
         losses, accuracy = np.full((steps, len(names)), np.nan), np.full(steps, np.nan)
@@ -108,13 +121,17 @@ class ResNetRecogniser:
             pending.append(trainer.step(step, *self._batch(lesson, step - 1, bodies)))
             if step % interval and step < steps:
                 continue
-            losses[step - len(pending) : step] = [[row[n] for n in names] for row in jax.device_get(pending)]
+            losses[step - len(pending) : step] = [
+                [row[n] for n in names] for row in jax.device_get(pending)
+            ]
             if not np.isfinite(losses[step - 1]).all():
                 raise InputError(f"{folder}: training diverged at step {step}")
             self._model, pending = trainer.model(), []
             if len(lesson.validation):
                 fused = self.scores(lesson.store[k] for k in lesson.validation)["fused"]
-                accuracy[step - 1] = 100 * np.mean(fused.argmax(-1) == lesson.labels[lesson.validation])
+                accuracy[step - 1] = 100 * np.mean(
+                    fused.argmax(-1) == lesson.labels[lesson.validation]
+                )
             checkpoints.save(step, (trainer.snapshot(), losses, accuracy))
         self._model = trainer.model()
         if s.fusion == "weighted":
@@ -123,7 +140,10 @@ class ResNetRecogniser:
         save_model(self._model, folder / "model")
         curves = {f"{name} loss": losses[:, k] for k, name in enumerate(names)}
         epochs = np.arange(1, steps + 1) * s.batch / len(lesson.training)
-        return Outcome({"fusion_weights": self._weights}, {"epoch": epochs, **curves, "validation accuracy": accuracy})
+        return Outcome(
+            {"fusion_weights": self._weights},
+            {"epoch": epochs, **curves, "validation accuracy": accuracy},
+        )
 
     def load(self, folder: Path, learned: dict) -> None:
         self._model, self._weights = self._build(), learned["fusion_weights"]

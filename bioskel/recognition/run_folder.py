@@ -1,4 +1,4 @@
-"""A run's folder: `run.json` says what was trained, and the recogniser keeps its model beside it."""
+"""A run's folder: `run.json` says what was trained, and the recogniser's model lies beside it."""
 
 import json
 from dataclasses import asdict, dataclass, field, replace

@@ -21,9 +21,9 @@ class ResNetSettings:
     weights: str | None = None
     width: int = 128
     blocks: int = 3
+    noise: float = 0.0
     dropout: float = 0.0
     label_smoothing: float = 0.0
-    mixup: float = 0.0
     fewest_steps: int = 1
     """Small data sets need more epochs."""
     shortest_crop: float = 1.0

@@ -67,7 +67,10 @@ class Store:
                 file.write(json.dumps(entries).encode())
         entries = json.loads(index.read_bytes())
         kept = [k for k, entry in enumerate(entries) if not isinstance(entry, str)]
-        self.examples, self.entries = [examples[k] for k in kept], [Stored(*entries[k]) for k in kept]
+        self.examples, self.entries = (
+            [examples[k] for k in kept],
+            [Stored(*entries[k]) for k in kept],
+        )
         self.failures = [entry for entry in entries if isinstance(entry, str)]
 
     def __getitem__(self, index: int) -> np.ndarray:

@@ -86,7 +86,9 @@ def train(options: TrainOptions, read: ReadOptions, recovery: RecoveryOptions) -
             training_digests=sorted({store.entries[k].coordinates for k in sides["train"]}),
         )
         save_run(run, folder)
-        labels = np.array([classes.index(e.label) if e.label in classes else -1 for e in store.examples])
+        labels = np.array(
+            [classes.index(e.label) if e.label in classes else -1 for e in store.examples]
+        )
         outcome = recogniser.fit(Lesson(store, labels, sides["train"], sides["val"]), folder)
         write_curves(outcome.curves, folder)
         save_run(run := replace(run, learned=outcome.learned), folder)

@@ -47,7 +47,9 @@ def write_html(recording: Recording, recovered: Recovered, file: IO[bytes]) -> N
         "recovered": _packed(scene.recovered),
         "mended": _packed(scene.mended, "u1"),
         "angles": _packed(np.where(recovered.present[:, frames], degrees, np.nan)),
-        "limits": {name: np.degrees(recovered.limits[at]).tolist() for name, at in ANGLE_INDEX.items()},
+        "limits": {
+            name: np.degrees(recovered.limits[at]).tolist() for name, at in ANGLE_INDEX.items()
+        },
         "images": {name: _picture(images[name][:, frames]) for name in ("jea", "jedm")},
     }
     # With no "<" in it, a file's name cannot close the script element that holds it.

@@ -19,7 +19,9 @@ _TITLES = ("as tracked", "recovered (red: mended)")
 
 
 def _panel(
-    points: Float[np.ndarray, "bodies 23 2"], mended: Bool[np.ndarray, "bodies 23"], size: tuple[int, int]
+    points: Float[np.ndarray, "bodies 23 2"],
+    mended: Bool[np.ndarray, "bodies 23"],
+    size: tuple[int, int],
 ) -> Image.Image:
     """`points` are in pixels."""
     image = Image.new("RGB", (size[0] * _OVERSAMPLING, size[1] * _OVERSAMPLING), "white")
@@ -43,7 +45,10 @@ def _panel_pairs(scene: Scene, size: tuple[int, int]) -> list[list[Image.Image]]
     scale = min(0.48 * size[0] / reach[0], 0.82 * size[1] / reach[1])
     raw, placed = ((each - shift) * scale + [size[0] / 2, 0.94 * size[1]] for each in (raw, placed))
     return [
-        [_panel(raw[:, k], scene.mended[:, k] & False, size), _panel(placed[:, k], scene.mended[:, k], size)]
+        [
+            _panel(raw[:, k], scene.mended[:, k] & False, size),
+            _panel(placed[:, k], scene.mended[:, k], size),
+        ]
         for k in range(len(scene.frames))
     ]
 
@@ -71,5 +76,8 @@ def write_gif(recording: Recording, recovered: Recovered, file: IO[bytes]) -> No
     count = int(min(np.ptp(times), _GIF_SECONDS) * _GIF_FPS) + 1
     frames = np.searchsorted(times, np.linspace(times[0], times[-1], count)).clip(0, len(times) - 1)
     pairs = _panel_pairs(make_scene(recording, recovered, frames), size)
-    first, *rest = (_sheet([pair], [(8, 4), (size[0] + 8, 4)]).quantize(32, Image.Quantize.FASTOCTREE) for pair in pairs)
+    first, *rest = (
+        _sheet([pair], [(8, 4), (size[0] + 8, 4)]).quantize(32, Image.Quantize.FASTOCTREE)
+        for pair in pairs
+    )
     first.save(file, "gif", save_all=True, append_images=rest, duration=1000 // _GIF_FPS, loop=0)

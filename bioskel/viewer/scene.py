@@ -11,8 +11,9 @@ from encoders import clip_axes
 from kinematics import JOINT_NAMES
 
 MENDED = "#d6283c"
+_SIDE_COLOURS = {"left": "#1f6fc4", "right": "#e08a00"}
 BONE_COLOURS = [
-    "#1f6fc4" if name.endswith("left") else "#e08a00" if name.endswith("right") else "#3c4250"
+    _SIDE_COLOURS.get("" if "girdle" in name else name.rpartition("_")[2], "#3c4250")
     for name in JOINT_NAMES
 ]
 
@@ -26,7 +27,9 @@ class Scene(NamedTuple):
     frames: Int[np.ndarray, " frames"]
 
 
-def make_scene(recording: Recording, recovered: Recovered, frames: Int[np.ndarray, " frames"]) -> Scene:
+def make_scene(
+    recording: Recording, recovered: Recovered, frames: Int[np.ndarray, " frames"]
+) -> Scene:
     axes = clip_axes(recovered.root_rotation[0], recovered.up)
     present = recovered.present[:, frames, None]
     raw, placed = (each.positions[:, frames] @ axes for each in (recording, recovered))

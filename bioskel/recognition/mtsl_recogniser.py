@@ -1,0 +1,219 @@
+"""Skeleton and depth descriptors fused by MTSL: the `chao` and `combined` presets.
+
+MSTM is described by HOG. A series (MCSTV, JEA, JEDM) is described by its likeness, under time
+warping, to each training clip, so the L2,1 term selects prototypes.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import islice, product
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Float
+from scipy.special import softmax
+from sklearn.model_selection import GroupKFold, KFold
+from sklearn.svm import LinearSVC
+
+from bioskel.console import progress
+from bioskel.depth import depth_maps
+from bioskel.errors import InputError
+from bioskel.files import replacing
+from bioskel.formats.arrays import load_npz
+from bioskel.recognition.clip_features import columns, resample, tabulate
+from bioskel.recognition.lesson import Lesson, Outcome, Scores
+from bioskel.recognition.settings import MtslSettings
+from bioskel.recording import Recording
+from bioskel.recovered import Recovered
+from encoders import jea_image, jedm_image, mcstv
+from encoders.descriptors import (
+    course_and_direction,
+    map_descriptor,
+    paced_shares,
+    warping_distances,
+)
+from kinematics import Limits
+from networks import fusion
+from networks.mtsl import fit_mtsl
+
+Arrays = dict[str, np.ndarray]
+
+_FRAMES = 24
+_ROWS = {"mcstv": 3, "jea": 56, "jedm": 210}
+_PART_WEIGHTS = np.array([1.0, 1.5], np.float32)[:, None, None]
+_SHARPNESSES, _SPARSITIES = (1.5, 3.0), (0.02, 0.1, 0.5)
+# With one-hot targets, eq. 14's third term only rescales and shifts them, so it is not searched.
+_SPREAD, _ROUNDS, _FOLDS = 0.1, 10, 5
+_SVM_C, _MARGIN_TO_LOGIT = 0.1, 5.0
+_MOST_TRAINING_CLIPS, _SCORING_BATCH = 3000, 256
+
+
+def _spread_of(values: np.ndarray) -> np.ndarray:
+    return np.sqrt(values.var(0).sum()) + 1e-9
+
+
+class MtslRecogniser:
+    needs_depth = True
+
+    def __init__(self, settings: MtslSettings, classes: int, limits: Limits):
+        self._settings, self._classes, self._limits = settings, classes, limits
+        self._series = [name for name in settings.modalities if name != "mstm"]
+        self.feature_kind = settings
+        self._model: Arrays = {}
+
+    @cached_property
+    def _encode(self) -> Any:
+        def encode(table: jax.Array) -> list[jax.Array]:
+            clip = columns(table)
+            positions = clip.raw_positions if self._settings.skeletons == "raw" else clip.positions
+            series = {
+                "mcstv": mcstv(positions) / clip.height[:, None],
+                "jedm": jedm_image(positions, clip.height).T,
+                "jea": jea_image(clip.angles, clip.gravity, clip.hand_states, self._limits)
+                .sum(-1)
+                .T,
+            }
+            return [series[name] for name in self._series]
+
+        return jax.jit(encode)
+
+    def extract(
+        self, recording: Recording, recovered: Recovered, frames: slice, depth: Path | None
+    ) -> Float[np.ndarray, " values"]:
+        maps = depth_maps(recording, depth, self._settings.key_energy, frames)
+        table = tabulate(recording, recovered, frames)[:1]
+        clip = columns(table[0])
+        positions = clip.raw_positions if self._settings.skeletons == "raw" else clip.positions
+        movement = np.linalg.norm(np.diff(positions - positions[:, :1], axis=0), axis=-1).sum(-1)
+        series = self._encode(resample(table, paced_shares(movement, _FRAMES), 1)[0])
+        parts = [course_and_direction(np.asarray(each)).ravel() for each in series]
+        return np.concatenate([*parts, map_descriptor(maps)], dtype=np.float32)
+
+    def prepare(self) -> None:
+        """Nothing to fetch or build."""
+
+    def _unpack(self, extracted: Float[np.ndarray, "clips values"]) -> Arrays:
+        ends = np.cumsum([2 * _FRAMES * _ROWS[name] for name in self._series])
+        *series, maps = np.split(extracted, ends, axis=1)
+        shaped = (each.reshape(len(extracted), 2, _FRAMES, -1) for each in series)
+        return {**dict(zip(self._series, shaped, strict=True)), "mstm": maps}
+
+    def _distances(self, descriptors: Arrays) -> Arrays:
+        """Series become their distances to the training clips; MSTM's descriptor stays."""
+
+        def balanced(name: str, series: np.ndarray) -> np.ndarray:
+            parts = series * _PART_WEIGHTS / self._model[f"{name}.part_scales"][:, None, None]
+            return np.concatenate([parts[:, 0], parts[:, 1]], -1)
+
+        return descriptors | {
+            name: warping_distances(
+                balanced(name, descriptors[name]), balanced(name, self._model[f"{name}.prototypes"])
+            )
+            for name in self._series
+        }
+
+    def _features(self, distances: Arrays, model: Arrays) -> Arrays:
+        return distances | {
+            name: np.exp(-distances[name] / model[f"{name}.reach"]) for name in self._series
+        }
+
+    def _inputs(self, features: Arrays, model: Arrays) -> Arrays:
+        """What each classifier sees."""
+        centred = {n: (x - model[f"{n}.mean"]) / model[f"{n}.scale"] for n, x in features.items()}
+        projected = {name: x @ model[f"{name}.projection"] for name, x in centred.items()}
+        return projected | {
+            "concatenated": np.hstack(list(centred.values())),
+            "fused": np.hstack(list(projected.values())),
+        }
+
+    def _learn(
+        self, distances: Arrays, labels: np.ndarray, sharpness: float, sparsity: float, final: bool
+    ) -> Arrays:
+        model = {f"{n}.reach": distances[n].mean() / sharpness + 1e-9 for n in self._series}
+        features = self._features(distances, model)
+        sparsity *= 1 + _SPREAD * (self._classes - 1)
+        for name, x in features.items():
+            mean, scale = model[f"{name}.mean"], model[f"{name}.scale"] = x.mean(0), _spread_of(x)
+            [model[f"{name}.projection"]] = fit_mtsl(
+                [(x - mean) / scale], labels, self._classes, sparsity, _SPREAD, _ROUNDS
+            )
+        for name, x in self._inputs(features, model).items():
+            if final or name == "fused":
+                # Features of unit spread need a looser margin than projections onto the labels.
+                strength = 1.0 if name == "concatenated" else _SVM_C
+                model[f"{name}.svm"] = self._fit_svm(x, labels, strength)
+        return model
+
+    def _fit_svm(self, x: np.ndarray, labels: np.ndarray, strength: float) -> np.ndarray:
+        """A row for each class: weights, then the intercept."""
+        svm = LinearSVC(C=strength, random_state=0).fit(x, labels)
+        rows = np.c_[svm.coef_, svm.intercept_]
+        weights = np.zeros((self._classes, rows.shape[1]))
+        weights[:, -1] = -1e3  # A class that this fold lacks never wins.
+        weights[svm.classes_] = np.r_[-rows, rows] if len(rows) == 1 else rows
+        return weights
+
+    def _classify(self, distances: Arrays, model: Arrays) -> Scores:
+        return {
+            name: softmax(_MARGIN_TO_LOGIT * (x @ svm[:, :-1].T + svm[:, -1]), -1)
+            for name, x in self._inputs(self._features(distances, model), model).items()
+            if (svm := model.get(f"{name}.svm")) is not None
+        }
+
+    def fit(self, lesson: Lesson, folder: Path) -> Outcome:
+        """Settings are chosen by cross-validation over the training subjects."""
+        if not 2 * _FOLDS <= len(lesson.training) <= _MOST_TRAINING_CLIPS:
+            bounds = f"from {2 * _FOLDS} to {_MOST_TRAINING_CLIPS}"
+            raise InputError(f"{folder}: this preset needs {bounds} training clips")
+        descriptors = self._unpack(np.stack([lesson.store[k] for k in lesson.training]))
+        for name in self._series:
+            self._model[f"{name}.prototypes"] = series = descriptors[name]
+            self._model[f"{name}.part_scales"] = np.array(
+                [_spread_of(series[:, k]) for k in (0, 1)]
+            )
+        distances, labels = self._distances(descriptors), lesson.labels[lesson.training]
+
+        groups = [lesson.store.examples[k].group or "" for k in lesson.training]
+        if len(set(groups)) > 2:
+            folds = list(GroupKFold(min(len(set(groups)), _FOLDS)).split(labels, groups=groups))
+        else:
+            folds = list(KFold(_FOLDS, shuffle=True, random_state=0).split(labels))
+        candidates, accuracy = list(product(_SHARPNESSES, _SPARSITIES)), []
+        for candidate in progress(candidates, "Cross-validating", len(candidates)):
+            right = 0
+            for kept, held in folds:
+                known = {n: x[:, kept] if n in self._series else x for n, x in distances.items()}
+                inside, outside = ({n: x[rows] for n, x in known.items()} for rows in (kept, held))
+                scores = self._classify(
+                    outside, self._learn(inside, labels[kept], *candidate, False)
+                )
+                right += (scores["fused"].argmax(-1) == labels[held]).sum()
+            accuracy.append(100 * right / len(labels))
+        best = int(np.argmax(accuracy))
+        self._model |= self._learn(distances, labels, *candidates[best], final=True)
+        with replacing(folder / "model.npz", shared=True) as file:
+            np.savez(file, **self._model, allow_pickle=False)
+        table = {
+            "candidate": np.arange(len(candidates)),
+            "cross-validated accuracy": np.array(accuracy),
+        }
+        table |= dict(zip(("sharpness", "sparsity"), np.transpose(candidates), strict=True))
+        return Outcome({name: float(column[best]) for name, column in table.items()}, table)
+
+    def load(self, folder: Path, learned: dict[str, Any]) -> None:
+        self._model = load_npz(folder / "model.npz")
+
+    def scores(self, features: Iterator[np.ndarray]) -> Scores:
+        parts = []
+        while chunk := list(islice(features, _SCORING_BATCH)):
+            parts.append(
+                self._classify(self._distances(self._unpack(np.stack(chunk))), self._model)
+            )
+        scores = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        fused, alone = (
+            scores.pop("fused"),
+            {name: scores[name] for name in self._settings.modalities},
+        )
+        return scores | {"averaged": fusion.average(alone), "fused": fused}

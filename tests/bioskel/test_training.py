@@ -1,0 +1,141 @@
+import json
+import shutil
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bioskel
+from bioskel.recognition.clip_features import columns, tabulate
+from bioskel.recognition.images import mirrored
+from bioskel.recognition.report import as_text
+from bioskel.simulation import as_kinect25
+from kinematics import MIRROR
+from tests.conftest import ROOT
+from tests.support import finish, loopback_hosts, ntu_text, spoiled, take, write_classes
+
+TINY = ("--epochs", 40, "--batch", 4, "--streams", "jedm")
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    return write_classes(tmp_path_factory.mktemp("data"))
+
+
+@pytest.fixture(scope="module")
+def run(data, spawn, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("run")
+    finish(spawn(*train_arguments(data, folder)))
+    return folder
+
+
+def train_arguments(data, out):
+    return (ROOT / "train.py", "--dataset", "folder", "--data", data, "--out", out, *TINY)
+
+
+def losses(folder):
+    return pd.read_csv(folder / "curves.csv")["jedm loss"].to_numpy()
+
+
+def test_the_whole_loop_on_tiny_data(run, command, tmp_path):
+    assert json.loads((run / "metrics.json").read_text())["accuracy"] == {"jedm": 100, "fused": 100}
+    assert {"confusion.csv", "confusion.png", "curves.png"} <= {path.name for path in run.iterdir()}
+    assert "100.00%" in command("evaluate", run)[1]
+    moved = shutil.copytree(run, tmp_path / "moved")
+    np.save(tmp_path / "new.npy", as_kinect25(spoiled("squat", 99)))
+    status, out, [error] = command("predict", moved, tmp_path / "new.npy", "gone.npy", "--json")
+    assert status == 1 and "gone.npy" in error
+    assert [(each["label"], each["timeline"]) for each in json.loads(out)] == [("squat", None)]
+
+
+def test_a_long_recording_gets_a_timeline(run):
+    nobody = np.full((48, 23, 3), np.nan)
+    parts = [take("wave", 7), take("wave", 7), nobody, take("squat", 7), take("squat", 7)]
+    [prediction] = bioskel.predict(run, as_kinect25(np.concatenate(parts)))
+    moments = (0.8, 2.4, 4.0, 5.6, 7.2)
+    labels = [next(s.label for s in prediction.timeline if s.start <= t < s.end) for t in moments]
+    assert labels == ["wave", "wave", None, "squat", "squat"]
+
+
+def test_a_killed_run_resumes_to_the_same_result(run, data, spawn, tmp_path):
+    process = spawn(*train_arguments(data, tmp_path))
+    while not list(tmp_path.glob("checkpoints/[2-9][0-9]")) and process.poll() is None:
+        time.sleep(0.005)
+    process.kill()
+    process.communicate()
+    assert not (tmp_path / "metrics.json").exists()
+    with pytest.raises(bioskel.InputError, match="has not finished"):
+        bioskel.predict(tmp_path, data / "wave" / "wave0.npy")
+    finish(spawn(*train_arguments(data, tmp_path)))
+    np.testing.assert_array_equal(losses(tmp_path), losses(run))
+
+
+@pytest.mark.parametrize("spread", ["devices", "hosts"])
+def test_data_parallel_training_matches_one_device(spread, run, data, spawn, tmp_path):
+    places = [{"JAX_NUM_CPU_DEVICES": 2}] if spread == "devices" else loopback_hosts()
+    for process in [spawn(*train_arguments(data, tmp_path), **place) for place in places]:
+        finish(process)
+    np.testing.assert_allclose(losses(tmp_path)[:10], losses(run)[:10], atol=5e-3)
+    assert bioskel.predict(tmp_path, data / "wave" / "wave0.npy")[0].label == "wave"
+
+
+def test_another_run_is_never_overwritten(run, data, command):
+    before = (run / "run.json").read_bytes()
+    status, _, [error] = command("train", *train_arguments(data, run)[1:], "--seed", 1)
+    assert status == 1 and "other seed" in error
+    assert command("train", *train_arguments(data, run)[1:])[0] == 0
+    assert "not a run" in command("train", *train_arguments(data, data)[1:])[2][0]
+    assert (run / "run.json").read_bytes() == before
+
+
+def test_ntu_runs_end_to_end_and_leaks_and_drops_are_reported(command, tmp_path):
+    for person in (1, 2, 4, 3, 6):
+        for action, movement in enumerate(("wave", "squat"), 1):
+            # Person 6, who is tested, repeats person 1, who is trained on.
+            points = as_kinect25(take(movement, person % 5, 24))
+            bodies = {1: points} | ({2: points + [1, 0, 0]} if action == 2 else {})
+            (tmp_path / f"S001C001P{person:03}R001A{action:03}.skeleton").write_text(
+                ntu_text(bodies)
+            )
+    (tmp_path / "S001C001P007R001A001.skeleton").write_text("1\n0\n")
+    flags = (
+        "--out",
+        tmp_path / "run",
+        "--epochs",
+        40,
+        "--batch",
+        4,
+        "--fusion",
+        "weighted",
+        "--streams",
+        "jea-xyz",
+        "jedm",
+    )
+    status, _, [error] = command("train", "--dataset", "ntu60", "--data", tmp_path, *flags)
+    metrics = json.loads((tmp_path / "run" / "metrics.json").read_text())
+    assert (
+        status == 1
+        and "P007R001A001.skeleton: no body" in error
+        and len(metrics["unreadable"]) == 1
+    )
+    assert metrics["duplicates"] == [f"S001C001P006R001A00{action}.skeleton" for action in (1, 2)]
+    assert metrics["clips"] == 4 and metrics["accuracy_without_duplicates"]["fused"] == 100
+    weights = json.loads((tmp_path / "run" / "run.json").read_text())["learned"]["fusion_weights"]
+    assert sum(weights.values()) == pytest.approx(1)
+
+
+def test_mirroring_a_clip_equals_recovering_its_mirror_image():
+    def table(points):
+        recording = bioskel.read(as_kinect25(points))
+        return columns(tabulate(recording, bioskel.recover(recording)))
+
+    points = spoiled("kick")
+    for ours, expected in zip(
+        mirrored(table(points)), table(points[:, MIRROR] * [-1, 1, 1]), strict=True
+    ):
+        np.testing.assert_allclose(ours, expected, atol=2e-3)
+
+
+def test_labels_stay_text_in_spreadsheets():
+    assert [as_text(cell) for cell in ("=1+1", " @x", "wave", -3)] == ["'=1+1", "' @x", "wave", -3]

@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+import bioskel
+from bioskel.simulation import as_kinect25
+from encoders import average_bodies, estimate_up, jea_image, jedm_image, paper_angles, paper_limits
+from kinematics import ANGLE_INDEX, HEALTHY_LIMITS, Joint
+from tests.support import random_angles, spoiled, take
+
+
+def images(points):
+    recording = bioskel.read(as_kinect25(points), layout="kinect25", up="y")
+    return bioskel.encode(recording, bioskel.recover(recording))
+
+
+@pytest.mark.parametrize("handedness", [1, -1])
+def test_images_do_not_change_when_the_camera_moves(handedness):
+    camera = Rotation.from_euler("yxz", [130, 20, -10], degrees=True).as_matrix() * [
+        handedness,
+        1,
+        1,
+    ]
+    here, there = images(spoiled()), images(spoiled() @ camera.T + [1, -2, 3])
+    assert here["jea"].shape == (56, 48, 3) and here["jedm"].shape == (210, 48)
+    for name in here:
+        assert np.ptp(here[name], axis=0 if name == "mcstv" else 1).max() > 0.1
+        np.testing.assert_allclose(here[name], there[name], atol=3e-3)
+
+
+def test_jea_rows_hold_gravity_angles_and_hands():
+    angles = np.zeros((1, 23, 3))
+    angles[0, *ANGLE_INDEX["spine_flexion"]] = HEALTHY_LIMITS[ANGLE_INDEX["spine_flexion"]][1]
+    column = jea_image(angles, [[0, 0, -9.8]], [[2, 3]], HEALTHY_LIMITS)[:, 0]
+    np.testing.assert_allclose(
+        column[:4], [[0, 0, 0.5], [0, 0.5, 0], [0, 0, 0], [0, 0, 1]], atol=1e-6
+    )
+    np.testing.assert_array_equal(column[-2:], [[0, 1, 0], [1, 0, 0]])
+    assert np.isfinite(column).all()
+
+
+def test_jedm_is_distance_over_height():
+    points = take()
+    expected = np.linalg.norm(points[:, Joint.SPINE_MID] - points[:, Joint.SPINE_BASE], axis=-1) / 2
+    np.testing.assert_allclose(jedm_image(points, np.full(48, 2.0))[0], expected, atol=1e-6)
+
+
+def test_two_people_are_averaged_only_where_both_are_there():
+    both = np.array([0.2, 0.6])[:, None, None, None] * np.ones((2, 1, 3, 1))
+    mean = average_bodies(both, np.array([[True, True, False], [True, False, False]]))
+    np.testing.assert_allclose(mean.ravel(), [0.4, 0.2, 0.0], atol=1e-6)
+
+
+def test_gravity_comes_from_the_body_unless_it_lies_throughout():
+    y, tilt = np.array([0.0, 1, 0]), Rotation.from_euler("x", 15, degrees=True).as_matrix()
+    assert estimate_up(take("bow") @ tilt.T, y) @ tilt @ y > np.cos(np.radians(4))
+    np.testing.assert_array_equal(estimate_up(take("wave")[..., [1, 0, 2]], y), y)
+
+
+def test_the_papers_angles_have_their_own_box():
+    box, angles = (
+        paper_limits(HEALTHY_LIMITS),
+        random_angles(np.random.default_rng(0), 50, reach=0.9),
+    )
+    converted = paper_angles(angles)
+    assert ((box[..., 0] - 0.1 <= converted) & (converted <= box[..., 1] + 0.1)).all()
+    bent = np.zeros((23, 3))
+    bent[ANGLE_INDEX["knee_flexion_left"]] = 1.0
+    np.testing.assert_allclose(paper_angles(bent)[Joint.KNEE_LEFT], [0, 1, 0], atol=1e-6)

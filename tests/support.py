@@ -1,0 +1,92 @@
+"""Simulated people and files for the tests."""
+
+import socket
+
+import numpy as np
+
+from bioskel import simulation
+from bioskel.layouts import LAYOUTS
+from kinematics import HEALTHY_LIMITS, JOINT_NAMES, PARENTS, Observation
+
+
+def take(movement="squat", seed=0, frames=48):
+    return simulation.perform(movement, np.random.default_rng(seed), frames)
+
+
+def spoiled(movement="squat", seed=0, frames=48):
+    return simulation.spoil(take(movement, seed, frames), np.random.default_rng(seed))
+
+
+def observe(points, fps=30):
+    return Observation(points, np.arange(len(points)) / fps)
+
+
+def random_angles(rng, *batch, reach=1.0):
+    low, high = np.moveaxis(HEALTHY_LIMITS.astype(float), -1, 0)
+    return reach * rng.uniform(low, high, (*batch, 23, 3))
+
+
+def error_mm(estimate, truth):
+    return 1000 * np.linalg.norm(estimate - truth, axis=-1)
+
+
+def in_layout(points, layout):
+    """The model's joints as a tracker with that layout would give them."""
+    at = {name: points[:, k] for k, name in enumerate(JOINT_NAMES)}
+    across = (at["shoulder_left"] - at["shoulder_right"]) / 5
+    at |= {
+        "spine": (at["spine_base"] + 2 * at["spine_mid"]) / 3,
+        "spine_navel": (at["spine_base"] + 3 * at["spine_mid"]) / 4,
+        "spine_chest": (at["spine_shoulder"] + 2 * at["spine_mid"]) / 3,
+        "shoulder_centre": at["spine_shoulder"],
+        "ear_left": at["head"] + across,
+        "ear_right": at["head"] - across,
+    }
+    for side in ("left", "right"):
+        at[f"index_{side}"] = at[f"pinky_{side}"] = at[f"hand_{side}"]
+    return np.stack([at.get(name, at["head"]) for name in LAYOUTS[layout].joints], 1)
+
+
+def assert_valid_motion(positions, angles, limits):
+    assert np.isfinite(positions).all()
+    assert ((limits[..., 0] <= angles) & (angles <= limits[..., 1])).all()
+    bones = np.linalg.norm(positions[..., 1:, :] - positions[..., PARENTS[1:], :], axis=-1)
+    assert np.ptp(bones, axis=-2).max() < 1e-4
+
+
+def write_classes(folder, movements=("wave", "squat"), takes=6):
+    for movement in movements:
+        (folder / movement).mkdir(parents=True)
+        for seed in range(takes):
+            points = simulation.as_kinect25(spoiled(movement, seed))
+            np.save(folder / movement / f"{movement}{seed}.npy", points)
+    return folder
+
+
+def ntu_text(bodies, hand_states=(2, 3)):
+    """`bodies` maps an identity to (frames, 25, 3); a NaN frame leaves that body out."""
+    frames = len(next(iter(bodies.values())))
+    lines = [str(frames)]
+    for frame in range(frames):
+        here = {key: body[frame] for key, body in bodies.items() if np.isfinite(body[frame]).any()}
+        lines.append(str(len(here)))
+        for identity, points in here.items():
+            lines += [f"{identity} 0 1 {hand_states[0]} 1 {hand_states[1]} 0 0.1 0.1 2", "25"]
+            lines += [f"{x:.6f} {y:.6f} {z:.6f} 1 1 1 1 0 0 0 0 2" for x, y, z in points]
+    return "\r\n".join(lines) + "\r\n"
+
+
+def finish(process):
+    output, _ = process.communicate(timeout=300)
+    assert process.returncode == 0, output
+    return output
+
+
+def loopback_hosts(count=2):
+    """Environment variables for each of several processes that form one job on this machine."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    shared = {"JAX_COORDINATOR_ADDRESS": address, "JAX_COORDINATOR_BIND_ADDRESS": address}
+    shared |= {"JAX_NUM_PROCESSES": count, "JAX_NUM_CPU_DEVICES": 1}
+    return [shared | {"JAX_PROCESS_ID": rank} for rank in range(count)]
