@@ -67,7 +67,9 @@ def demo(out: Path) -> None:
     with replacing(out / "recovered.npz") as file:
         write_npz(shown[1], file)
 
-    options = TrainOptions("folder", out / "recordings", out / "run", epochs=60)
+    options = TrainOptions(
+        "folder", out / "recordings", out / "run", epochs=60, streams=("jea", "jedm")
+    )
     train(options, _READ, RecoveryOptions())
     one_of_each = recordings[: _TAKES * len(simulation.MOVEMENTS) : _TAKES]
     for prediction in Predictor(out / "run").predict_each(one_of_each):

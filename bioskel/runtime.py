@@ -1,5 +1,6 @@
 """Sets JAX up for a command. Call it before anything computes."""
 
+import gc
 import os
 from contextlib import suppress
 
@@ -14,6 +15,8 @@ def start_jax(device_per_core: bool) -> None:
     Recovery is many small loops, which use several cores best as separate devices. Training is
     large matrix products, which one device already spreads over the cores.
     """
+    # Importing and tracing make millions of objects; collecting as often as usual costs 0.3 s.
+    gc.set_threshold(100_000)
     import jax
 
     if jax.config.jax_compilation_cache_dir is None:

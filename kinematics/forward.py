@@ -8,7 +8,7 @@ from jaxtyping import Array, ArrayLike, Float
 from kinematics.rotations import compose, from_euler, rotate
 from kinematics.skeleton import AXES, BONE_OF, DEPTHS, PARENTS, REST_DIRECTIONS, Pose
 
-_LEVELS = [np.flatnonzero(depth == DEPTHS) for depth in range(1, DEPTHS.max() + 1)]
+_PARENTS_FIRST = np.argsort(DEPTHS, kind="stable")[1:].tolist()
 
 
 def _place_joints(
@@ -19,17 +19,11 @@ def _place_joints(
 ) -> Float[Array, "23 3"]:
     local = from_euler(angles, AXES.astype(angles.dtype))
     positions, rotations = {0: root_position}, {0: compose(root_rotation, local[0])}
-    # Joints at one depth of the tree do not depend on each other, so they move together.
-    for level in _LEVELS:
-        starts, frames = (
-            jnp.stack([known[parent] for parent in PARENTS[level]])
-            for known in (positions, rotations)
-        )
-        bones = bone_lengths[BONE_OF[level], None] * REST_DIRECTIONS[level]
-        positions.update(zip(level, starts + rotate(frames, bones), strict=True))
-        rotations.update(
-            zip(level, compose(frames, jnp.stack([local[j] for j in level])), strict=True)
-        )
+    for joint in _PARENTS_FIRST:
+        parent = PARENTS[joint]
+        bone = bone_lengths[int(BONE_OF[joint])] * REST_DIRECTIONS[joint]
+        positions[joint] = positions[parent] + rotate(rotations[parent], bone)
+        rotations[joint] = compose(rotations[parent], local[joint])
     return jnp.stack([positions[joint] for joint in sorted(positions)])
 
 

@@ -24,7 +24,8 @@ def fit_each_frame(tape: Tape, limits: Float[Array, "23 3 2"], solver: Solver) -
     """Believes every joint; a lost one is drawn weakly to its interpolated place."""
     filled, known = fill_gaps(tape)
     weights = jnp.where(tape.confidence > 0, 1.0, _INVALID_WEIGHT * known)
-    return Solved(fit(filled, tape.bone_lengths, weights, limits, solver), tape.confidence >= 0.5)
+    pose = fit(filled, tape.bone_lengths, weights, limits, solver)
+    return Solved(pose, forward_kinematics(pose, tape.bone_lengths), tape.confidence >= 0.5)
 
 
 def follow_paper(tape: Tape, limits: Float[Array, "23 3 2"], solver: Solver) -> Solved:
@@ -32,7 +33,7 @@ def follow_paper(tape: Tape, limits: Float[Array, "23 3 2"], solver: Solver) -> 
     valid = passes_paper_checks(tape)
     filled, known = fill_gaps(tape)
 
-    def solve(last: Array, frame: tuple[Array, ...]) -> tuple[Array, Pose]:
+    def solve(last: Array, frame: tuple[Array, ...]) -> tuple[Array, tuple[Pose, Array]]:
         observed, known, valid, linked, bone_lengths = frame
         targets = jnp.where((valid | ~linked[:, None])[..., None], observed, last)
         weights = jnp.where(valid, 1.0, _INVALID_WEIGHT * known)
@@ -40,7 +41,8 @@ def follow_paper(tape: Tape, limits: Float[Array, "23 3 2"], solver: Solver) -> 
         torso = make_objective(targets, bone_lengths, weights * _IN_TORSO, pose.angles)
         pose = solver(pose, torso, limits)
         pose = solver(pose, make_objective(targets, bone_lengths, weights), limits, hold_torso=True)
-        return forward_kinematics(pose, bone_lengths), pose
+        positions = forward_kinematics(pose, bone_lengths)
+        return positions, (pose, positions)
 
     frames = (filled, known, valid, tape.linked, tape.bone_lengths)
-    return Solved(jax.lax.scan(solve, filled[0], frames)[1], valid)
+    return Solved(*jax.lax.scan(solve, filled[0], frames)[1], valid)

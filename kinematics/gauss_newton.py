@@ -11,7 +11,7 @@ recursion, hundreds of times slower.
 """
 
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from operator import add
 from typing import NamedTuple
 
@@ -32,6 +32,7 @@ Lanes = Float[Array, "chains frames"]
 Vectors = Float[Array, "3 chains frames"]
 Frames = Float[Array, "3 3 chains frames"]
 Screws = Float[Array, "6 chains frames"]
+Positions = Float[Array, "*batch 23 3"]
 Angles = Float[Array, "hinges chains frames"]
 
 
@@ -68,6 +69,8 @@ _SPINE = _layout([joints("spine_mid")], [joints("spine_shoulder")])
 _BASES = joints("girdle", "spine_shoulder", "spine_base", "spine_mid")
 _SLOTS = np.concatenate([_SPINE.angle.ravel(), _CHAINS.angle.ravel()])
 _SLOT_OF_ANGLE = (np.arange(MOVABLE.size)[:, None] == _SLOTS).argmax(-1).astype(INDEX)
+_POINTS = np.concatenate([_BASES, np.where(_CHAINS.ends_joint, _CHAINS.bone, -1).ravel()])
+_POINT_OF_JOINT = (np.arange(len(MOVABLE))[:, None] == _POINTS).argmax(-1).astype(INDEX)
 
 
 class _Hinge(NamedTuple):
@@ -240,21 +243,34 @@ class _Problem(NamedTuple):
     waist_height: Lanes
 
 
+class _Placed(NamedTuple):
+    """Measured from the pelvis, to keep the screws' moments small."""
+
+    spine_screws: Screws
+    spine_ends: Vectors
+    bases: Vectors
+    screws: Screws
+    ends: Vectors
+
+
+def _place_body(state: _State, problem: _Problem) -> _Placed:
+    waist = state.frame[2] * problem.waist_height
+    chest, spine_screws, spine_ends = _place(state.frame, waist, state.spine, problem.spine)
+    starts = _by_chain(spine_ends[-1], jnp.zeros(()))
+    _, screws, ends = _place(_by_chain(chest, state.frame), starts, state.chains, problem.chains)
+    bases = jnp.concatenate([starts[:, :-1], waist], 1)
+    return _Placed(spine_screws, spine_ends, bases, screws, ends)
+
+
 def _step(state: _State, problem: _Problem, hold_torso: bool) -> _State:
     spine, chains = problem.spine, problem.chains
-    # Points are measured from the pelvis, to keep the screws' moments small.
-    waist = state.frame[2] * problem.waist_height
-    chest, spine_screws, spine_ends = _place(state.frame, waist, state.spine, spine)
-    starts = _by_chain(spine_ends[-1], jnp.zeros(()))
-    _, screws, ends = _place(_by_chain(chest, state.frame), starts, state.chains, chains)
-
+    spine_screws, spine_ends, bases, screws, ends = _place_body(state, problem)
     lanes = problem.base_weights.shape
     cost = _Quadratic(jnp.zeros((6, 6, *lanes)), jnp.zeros((6, *lanes)))
     cost, responses = _eliminate(cost, state.root, screws, ends, state.chains, chains)
     pelvis_motion = chest_motion = jnp.zeros_like(spine_screws[0])
     spine_angles = state.spine
     if not hold_torso:
-        bases = jnp.concatenate([starts[:, :-1], waist], 1)
         cost = _pull(cost, bases, problem.base_targets - state.root, problem.base_weights)
         upper, spine_responses = _eliminate(
             _merge(cost, _UPPER), state.root, spine_screws, spine_ends, state.spine, spine
@@ -294,7 +310,7 @@ def _gather(layout: _Layout, objective: Objective, limits: Float[Array, "23 3 2"
 
 def _solve_tile(
     pose: Pose, objective: Objective, limits: Float[Array, "23 3 2"], steps: int, hold_torso: bool
-) -> Pose:
+) -> tuple[Pose, Positions]:
     pose, objective = jax.tree.map(lambda x: jnp.moveaxis(x, 0, -1), (pose, objective))
     spine = _gather(_SPINE, objective, limits)
     problem = _Problem(
@@ -311,7 +327,22 @@ def _solve_tile(
     slots = jnp.concatenate([state.spine[:, 0], state.chains.reshape(_CHAINS.angle.size, -1)])
     angles = jnp.where(MOVABLE[..., None], slots[_SLOT_OF_ANGLE].reshape(pose.angles.shape), 0.0)
     solved = Pose(state.root[:, 0], jnp.swapaxes(state.frame[:, :, 0], 0, 1), angles)
-    return jax.tree.map(lambda x: jnp.moveaxis(x, -1, 0), solved)
+    placed = _place_body(state, problem)
+    points = jnp.swapaxes(jnp.concatenate([placed.bases[None], placed.ends]) + state.root, 1, 2)
+    positions = points.reshape(len(_POINTS), 3, -1)[_POINT_OF_JOINT]
+    return jax.tree.map(lambda x: jnp.moveaxis(x, -1, 0), (solved, positions))
+
+
+def descend(
+    pose: Pose,
+    objective: Objective,
+    limits: Float[Array, "23 3 2"],
+    steps: int,
+    hold_torso: bool = False,
+) -> tuple[Pose, Positions]:
+    """The improved pose, and its joints' positions, which this layout gives almost for free."""
+    solve = partial(_solve_tile, limits=limits, steps=steps, hold_torso=hold_torso)
+    return map_tiles(solve, (pose, objective), pose.root_position.ndim - 1)
 
 
 @dataclass(frozen=True)
@@ -327,7 +358,4 @@ class GaussNewton:
         limits: Float[Array, "23 3 2"],
         hold_torso: bool = False,
     ) -> Pose:
-        def solve(pose: Pose, objective: Objective) -> Pose:
-            return _solve_tile(pose, objective, limits, self.steps, hold_torso)
-
-        return map_tiles(solve, (pose, objective), pose.root_position.ndim - 1)
+        return descend(pose, objective, limits, self.steps, hold_torso)[0]

@@ -12,14 +12,12 @@ from jaxtyping import Array, Float
 from kinematics.clips import ROW_FRAMES, Clip, Piece, Results
 from kinematics.devices import sharded
 from kinematics.fit import DEFAULT_SOLVER, Solver
-from kinematics.forward import forward_kinematics
 from kinematics.frame_by_frame import fit_each_frame, follow_paper
 from kinematics.limits import HEALTHY_LIMITS, Limits
 from kinematics.observation import Motion, Observation
 from kinematics.skeleton import ADULT_BONE_LENGTHS, JOINT_COUNT
 from kinematics.statistics import NOISE_FLOOR
 from kinematics.tape import Tape
-from kinematics.tiles import map_tiles
 from kinematics.whole_clip import recover_whole_clips
 
 Method = Literal["robust", "paper", "frame"]
@@ -40,12 +38,10 @@ def _program(
 ) -> Callable[[Tape, Limits], Results]:
     def run(tape: Tape, limits: Float[Array, "23 3 2"]) -> tuple[Array, ...]:
         if method == "robust":
-            pose, valid = recover_whole_clips(tape, limits)
+            pose, positions, valid = recover_whole_clips(tape, limits)
         else:
-            pose, valid = {"paper": follow_paper, "frame": fit_each_frame}[method](
-                tape, limits, solver
-            )
-        positions = map_tiles(forward_kinematics, (pose, tape.bone_lengths), 2)
+            solve = follow_paper if method == "paper" else fit_each_frame
+            pose, positions, valid = solve(tape, limits, solver)
         return positions, pose.angles, pose.root_rotation, valid
 
     return sharded(run, 1, devices)

@@ -41,9 +41,9 @@ def smooth(
     along: Differences,
     targets: Track,
     weights: Track,
-    acceleration_weights: Track | float = 0.0,
-    velocity_weights: Track | float = 0.0,
-    velocities: Track | float = 0.0,
+    acceleration_weights: Track,
+    velocity_weights: Track,
+    velocities: Track,
 ) -> Track:
     """Minimises sum w (z - target)^2 + b (z' - velocity)^2 + c z''^2 over the track z.
 
@@ -52,7 +52,7 @@ def smooth(
     rate = along.rate
     back, ahead = rate * along.curve, later(rate) * along.curve
     here = -back - ahead
-    b, c = velocity_weights * rate, acceleration_weights * jnp.ones_like(rate)
+    b, c = velocity_weights * rate, acceleration_weights
     drag, bend = b * (along.velocity(start) - velocities), c * along.acceleration(start)
     force = weights * (targets - start) - drag + later(drag)
     force -= here * bend + later(back * bend) + earlier(ahead * bend)
@@ -88,3 +88,19 @@ def _solve_banded(diagonal: Track, first: Track, second: Track, force: Track) ->
     _, factors = jax.lax.scan(factor, (zero,) * 5, rows)
     _, solution = jax.lax.scan(substitute, (zero, zero), factors, reverse=True)
     return solution.reshape(shape)
+
+
+def low_pass(track: Track, along: Differences, seconds: float) -> Track:
+    """An exponentially weighted mean of the past and the future, within each clip."""
+    fade = jnp.where(along.rate > 0, jnp.exp(-along.duration / seconds), 0.0)
+
+    def running_sums(values: Track) -> Track:
+        def add(total: Array, frame: tuple[Array, Array]) -> tuple[Array, Array]:
+            total = frame[0] * total + frame[1]
+            return total, total
+
+        _, past = jax.lax.scan(add, values[0], (fade, values))
+        _, future = jax.lax.scan(add, values[0], (later(fade), values), reverse=True)
+        return past + future - values
+
+    return running_sums(track) / running_sums(jnp.ones_like(fade))

@@ -33,6 +33,7 @@ class Tape(NamedTuple):
 
 class Solved(NamedTuple):
     pose: Pose
+    positions: Float[Array, "time rows 23 3"]
     valid: Bool[Array, "time rows 23"]
 
 

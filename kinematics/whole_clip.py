@@ -14,19 +14,17 @@ from jaxtyping import Array, Float
 
 from kinematics.detection import jump_surprise, trust
 from kinematics.first_guess import first_guess
-from kinematics.forward import forward_kinematics
-from kinematics.gauss_newton import GaussNewton
+from kinematics.gauss_newton import descend
 from kinematics.objective import Objective
 from kinematics.priors import IMPORTANCE, RANGE, WOBBLE
 from kinematics.rotations import dot
 from kinematics.skeleton import Pose, joints
-from kinematics.smoothing import Differences, Track, differences, smooth
+from kinematics.smoothing import Differences, Track, differences, low_pass, smooth
 from kinematics.swaps import mend_swaps
 from kinematics.tape import Solved, Tape, earlier, fill_gaps
-from kinematics.tiles import map_tiles
 
 _SMOOTHING_ROUNDS = 3
-_FITTING_ROUNDS = 14
+_FITTING_ROUNDS = 10
 
 # A joint this far from the estimate has half its weight: in noise sigmas, plus metres.
 _CAUCHY_SIGMAS, _CAUCHY_SLACK = 3.3, 0.03
@@ -82,15 +80,10 @@ def _smooth_positions(
     )
 
 
-def _low_pass(track: Track, along: Differences, seconds: float) -> Track:
-    return smooth(track, along, track, jnp.ones(()), velocity_weights=seconds**2)
-
-
 def _activity(estimate: Track, along: Differences) -> Float[Array, "time rows 23 1"]:
     """Each joint's mean squared acceleration around each moment: a kick is not smoothed away."""
     acceleration = along.acceleration(estimate)
-    own = _low_pass(dot(acceleration, acceleration)[..., None], along, _ACTIVITY_SECONDS)
-    own = jnp.maximum(own, 0.0)
+    own = low_pass(dot(acceleration, acceleration)[..., None], along, _ACTIVITY_SECONDS)
     return own + _WHOLE_BODY_SHARE * own.mean(-2, keepdims=True) + _LEAST_ACCELERATION**2
 
 
@@ -135,19 +128,13 @@ def recover_whole_clips(tape: Tape, limits: Float[Array, "23 3 2"]) -> Solved:
     penalty = (_PENALTY * (evidence.weights + _LEAST_PENALTY) * known)[..., None]
     steady, relaxed = ((variance + drift + _MODEL_ERROR**2) / x**2 for x in (WOBBLE, RANGE))
 
-    def place(pose: Pose) -> Track:
-        return map_tiles(forward_kinematics, (pose, tape.bone_lengths), 2)
-
     def alternate(_: Array, state: _Round) -> _Round:
-        preferred = (
-            _low_pass(state.pose.angles, along, _ANGLE_SECONDS) * steady / (steady + relaxed)
-        )
+        preferred = low_pass(state.pose.angles, along, _ANGLE_SECONDS) * steady / (steady + relaxed)
         over = state.placed + _OVER_RELAXATION * (state.estimate - state.placed)
         objective = Objective(
             over - state.dual, penalty[..., 0], tape.bone_lengths, preferred, steady + relaxed
         )
-        pose = GaussNewton(steps=1)(state.pose, objective, limits)
-        placed = place(pose)
+        pose, placed = descend(state.pose, objective, limits, steps=1)
         dual = state.dual + placed - over
         estimate = _smooth_positions(state.estimate, evidence, activity, placed + dual, penalty)
         return _Round(pose, placed, estimate, dual)
@@ -155,4 +142,4 @@ def recover_whole_clips(tape: Tape, limits: Float[Array, "23 3 2"]) -> Solved:
     first = _Round(first_guess(estimate, known, limits), estimate, estimate, jnp.zeros_like(filled))
     end = jax.lax.fori_loop(0, _FITTING_ROUNDS, alternate, first)
     valid = (tape.confidence >= 0.5) & (believed * _agreement(end.placed, evidence) > 0.25)
-    return Solved(end.pose, valid & ~swapped)
+    return Solved(end.pose, end.placed, valid & ~swapped)

@@ -15,6 +15,10 @@ from bioskel.recovered import Recovered
 Scores = dict[str, Float[np.ndarray, "clips classes"]]
 
 
+def join_scores(parts: list[Scores]) -> Scores:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
 class Lesson(NamedTuple):
     """Indices into the store. It names no test clip."""
 

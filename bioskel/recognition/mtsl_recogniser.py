@@ -23,7 +23,7 @@ from bioskel.errors import InputError
 from bioskel.files import replacing
 from bioskel.formats.arrays import load_npz
 from bioskel.recognition.clip_features import columns, resample, tabulate
-from bioskel.recognition.lesson import Lesson, Outcome, Scores
+from bioskel.recognition.lesson import Lesson, Outcome, Scores, join_scores
 from bioskel.recognition.settings import MtslSettings
 from bioskel.recording import Recording
 from bioskel.recovered import Recovered
@@ -211,7 +211,7 @@ class MtslRecogniser:
             parts.append(
                 self._classify(self._distances(self._unpack(np.stack(chunk))), self._model)
             )
-        scores = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        scores = join_scores(parts)
         fused, alone = (
             scores.pop("fused"),
             {name: scores[name] for name in self._settings.modalities},

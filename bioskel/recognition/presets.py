@@ -14,10 +14,10 @@ from kinematics import Limits
 
 PRESETS: dict[str, Settings] = {
     "fast": ResNetSettings(
-        streams=("jea", "jedm", "coordinates", "coordinates-raw"),
+        streams=("jea", "jedm", "jedm-raw", "coordinates", "coordinates-raw"),
         frames=16,
-        epochs=80,
-        fewest_steps=1200,
+        epochs=40,
+        fewest_steps=3000,
         batch=32,
         optimizer="adamw",
         rate=6e-3,

@@ -16,7 +16,7 @@ from bioskel.errors import InputError, blaming
 from bioskel.options import Stream
 from bioskel.recognition.clip_features import COLUMN_COUNT, MOST_BODIES, resample, tabulate
 from bioskel.recognition.images import Encoder
-from bioskel.recognition.lesson import Lesson, Outcome, Scores
+from bioskel.recognition.lesson import Lesson, Outcome, Scores, join_scores
 from bioskel.recognition.settings import ResNetSettings
 from bioskel.recording import Recording
 from bioskel.recovered import Recovered
@@ -27,7 +27,7 @@ from networks.pretrained import fetch_weights, load_weights
 from networks.resnet import ResNet, TimeResNet
 from networks.streams import JOINT, Streams
 
-_CHECKPOINTS, _MOST_STEPS_UNSAVED, _CURVE_POINTS = 8, 1000, 40
+_CHECKPOINTS, _MOST_STEPS_UNSAVED = 8, 1000
 _SCORING_BATCH = 16
 
 
@@ -150,13 +150,20 @@ class ResNetRecogniser:
         load_model(self._model, folder / "model")
 
     def _stream_scores(self, tables: Iterator[np.ndarray]) -> Scores:
-        shares, parts = np.linspace(0, 1, self._settings.frames), []
+        """Each clip's probabilities, averaged over crops like those that it was trained on."""
+        cut, parts = (1 - self._settings.shortest_crop) * 2 / 3, []
+        crops = sorted({(0, 1), (cut, 1), (0, 1 - cut), (cut / 2, 1 - cut / 2)})
+        shares = [np.linspace(*crop, self._settings.frames) for crop in crops]
         graph, state = jax.tree.map(jnp.asarray, nnx.split(self._model))
-        while chunk := [resample(t, shares, MOST_BODIES) for t in islice(tables, _SCORING_BATCH)]:
-            batch = np.stack(chunk + chunk[:1] * (_SCORING_BATCH - len(chunk)))
+        while chunk := list(islice(tables, _SCORING_BATCH)):
+            padded = chunk + chunk[:1] * (_SCORING_BATCH - len(chunk))
+            batch = np.stack([resample(t, each, MOST_BODIES) for each in shares for t in padded])
             scores = jax.device_get(self._probabilities(graph, state, batch))
-            parts.append({name: values[: len(chunk)] for name, values in scores.items()})
-        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+            by_crop = {
+                name: x.reshape(len(crops), _SCORING_BATCH, -1) for name, x in scores.items()
+            }
+            parts.append({name: x.mean(0)[: len(chunk)] for name, x in by_crop.items()})
+        return join_scores(parts)
 
     def scores(self, tables: Iterator[np.ndarray]) -> Scores:
         scores = self._stream_scores(tables)
