@@ -109,6 +109,10 @@ class _State(NamedTuple):
     chains: Angles
 
 
+# On JAX 0.11, a loop that slices many of its own inputs is not vectorised; this slices them first.
+_loaded = jax.lax.optimization_barrier
+
+
 def _inner(a: Array, b: Array) -> Array:
     """Contracts the first axes. Unrolled, because XLA's CPU reductions do not fuse."""
     return reduce(add, (a[k] * b[k] for k in range(len(a))))
@@ -132,7 +136,7 @@ def _place(
     def turn(
         carry: tuple[Frames, Vectors], step: tuple[_Hinge, Lanes, Lanes]
     ) -> tuple[tuple[Frames, Vectors], tuple[Screws, Vectors]]:
-        (frame, point), (hinge, sin, cos) = carry, step
+        (frame, point), (hinge, sin, cos) = carry, _loaded(step)
         axis = _inner(frame, hinge.axis)
         across = _inner(frame[:, None], _skew(hinge.axis)[:, :, None])
         frame = frame * cos + across * sin + hinge.axis[:, None] * axis * (1 - cos)
@@ -170,7 +174,7 @@ def _eliminate(
     def fold(
         cost: _Quadratic, step: tuple[Screws, Vectors, Lanes, _Hinge]
     ) -> tuple[_Quadratic, _Response]:
-        screw, end, angle, hinge = step
+        screw, end, angle, hinge = _loaded(step)
         cost = _pull(cost, end, hinge.target - root, hinge.weight)
         coupling = _inner(cost.hessian, screw[:, None])
         torque = _inner(screw, cost.wrench) + hinge.stiffness * (hinge.preferred - angle)
@@ -195,7 +199,7 @@ def _advance(
     """Takes each hinge's turn, projected onto its limits; hinges further out make up the rest."""
 
     def turn(motion: Screws, step: tuple[Screws, _Response, Lanes, _Hinge]) -> tuple[Screws, Lanes]:
-        screw, response, angle, hinge = step
+        screw, response, angle, hinge = _loaded(step)
         change = jnp.clip(response.alone - _inner(response.coupling, motion), -_MAX_TURN, _MAX_TURN)
         moved = jnp.clip(angle + change, hinge.low, hinge.high)
         return motion + screw * (moved - angle), moved
