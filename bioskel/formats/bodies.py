@@ -14,7 +14,7 @@ class Sighting(NamedTuple):
     values: np.ndarray
 
 
-def gather_bodies(sightings: Sequence[Sighting], frames: int) -> np.ndarray:
+def gather_bodies(sightings: Sequence[Sighting], frames: int, metre: float = 1) -> np.ndarray:
     """(bodies, frames, joints, values), NaN where unseen, the most seen body first.
 
     Trackers give a person a new identity after losing them, so an identity that starts
@@ -27,7 +27,7 @@ def gather_bodies(sightings: Sequence[Sighting], frames: int) -> np.ndarray:
         by_identity.setdefault(sighting.body, []).append(sighting)
     people: list[list[Sighting]] = []
     for track in by_identity.values():
-        earlier = next((p for p in people if _continues(p[-1], track[0])), None)
+        earlier = next((p for p in people if _continues(p[-1], track[0], metre)), None)
         if earlier is None:
             people.append(track)
             check_size(len(people), frames, len(track[0].values))
@@ -39,7 +39,6 @@ def gather_bodies(sightings: Sequence[Sighting], frames: int) -> np.ndarray:
     return gathered
 
 
-def _continues(last: Sighting, first: Sighting) -> bool:
-    return (
-        last.frame < first.frame and np.linalg.norm(last.values[0, :3] - first.values[0, :3]) < 0.5
-    )
+def _continues(last: Sighting, first: Sighting, metre: float) -> bool:
+    gap = np.linalg.norm(last.values[0, :3] - first.values[0, :3])
+    return last.frame < first.frame and bool(gap < metre / 2)

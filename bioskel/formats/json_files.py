@@ -55,14 +55,14 @@ def _times(frames: list[dict[str, Any]]) -> np.ndarray | None:
 
 def _azure(frames: list[dict[str, Any]]) -> Tracks:
     sightings = [
-        Sighting(index, body["body_id"], _numbers(body["joint_positions"]) / 1000)
+        Sighting(index, body["body_id"], _numbers(body["joint_positions"]))
         for index, frame in enumerate(frames)
         for body in frame.get("bodies") or ()
     ]
     if shapes := {sighting.values.shape for sighting in sightings} - {(32, 3)}:
         raise ValueError(f"joint_positions has shape {shapes.pop()}; expected (32, 3)")
-    points = gather_bodies(sightings, len(frames))
-    return Tracks(points, layout="azure32", units="m", times=_times(frames))
+    points = gather_bodies(sightings, len(frames), metre=1000)
+    return Tracks(points, layout="azure32", units="mm", times=_times(frames))
 
 
 def _mediapipe(frames: list[dict[str, Any]], key: str, fps: float | None) -> Tracks:

@@ -129,6 +129,12 @@ def test_every_format_gives_the_same_person(name, tmp_path):
         np.testing.assert_allclose(np.diff(recording.times), 0.04)
 
 
+@pytest.mark.parametrize("name", ["azure.json", "a.trc"])
+def test_stating_a_files_own_unit_changes_nothing(name, tmp_path):
+    path = written(tmp_path, name, SAMPLES[name])
+    np.testing.assert_array_equal(bioskel.read(path, units="mm").positions, bioskel.read(path).positions)
+
+
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize(("unit", "scale"), [("m", 1), ("cm", 100), ("mm", 1000)])
 def test_layout_units_and_up_are_worked_out_and_said(layout, unit, scale):

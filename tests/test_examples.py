@@ -1,0 +1,29 @@
+import re
+import runpy
+
+import pytest
+
+from tests.conftest import ROOT
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("recover_and_export", r"Deepest knee bend: 1\d\d degrees"),
+        ("train_and_predict", "the new take is a kick"),
+        ("live", r"1\.2 s: knee at 1\d\d degrees"),
+        ("learn_weights", "Least trusted: elbow_left"),
+    ],
+)
+def test_example(name, expected, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.argv", [name])
+    runpy.run_path(str(ROOT / "examples" / f"{name}.py"))
+    assert re.search(expected, capsys.readouterr().out)
+
+
+def test_demo(command, tmp_path):
+    status, out, _ = command("demo", "--out", tmp_path)
+    before, after = map(float, re.findall(r"joint error.*: ([\d.]+) mm", out))
+    assert status == 0 and "simulated" in out and after < before / 3
+    assert "squat_0_0.npy: squat" in out and (tmp_path / "before-after.png").exists()
