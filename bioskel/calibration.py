@@ -51,6 +51,10 @@ def load_calibration(path: Path) -> Float[np.ndarray, "23"]:
     return np.array([0.0, *lengths, lengths[-1], lengths[-1]], np.float32)
 
 
+def _is_range(pair: object) -> bool:
+    return isinstance(pair, list) and [isinstance(x, int | float) for x in pair] == [True, True]
+
+
 def load_limits(name: str) -> Limits:
     if name in _LIMIT_TABLES:
         return _LIMIT_TABLES[name]
@@ -58,6 +62,6 @@ def load_limits(name: str) -> Limits:
         raise InputError(f"--limits {name}: neither a file nor one of {', '.join(_LIMIT_TABLES)}")
     with blaming(name):
         ranges = json.loads(Path(name).read_bytes())
-        if not isinstance(ranges, dict) or any(np.shape(pair) != (2,) for pair in ranges.values()):
-            raise ValueError('expected degrees, as in {"knee_flexion": [0, 120]}')
+        if not isinstance(ranges, dict) or not all(map(_is_range, ranges.values())):
+            raise ValueError('expected pairs of numbers, as in {"knee_flexion": [0, 120]}')
         return limits_from_degrees(ranges, HEALTHY_LIMITS)

@@ -55,5 +55,7 @@ def encoded_files(recording: Recording, recovered: Recovered) -> dict[str, Write
     files: dict[str, Writer] = {
         f".{name}.png": partial(write_png, each) for name, each in pictures.items()
     }
-    files[".images.npz"] = lambda file: np.savez(file, **arrays, format_version=FORMAT_VERSION)
+    files[".images.npz"] = lambda file: np.savez(
+        file, allow_pickle=False, format_version=FORMAT_VERSION, **arrays
+    )
     return files

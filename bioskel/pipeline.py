@@ -7,7 +7,7 @@ from bioskel.calibration import load_calibration, load_limits
 from bioskel.options import RecoveryOptions
 from bioskel.recording import Recording
 from bioskel.recovered import Recovered
-from kinematics import Observation, estimate_bone_lengths, recover_all, recover_online
+from kinematics import Motion, Observation, estimate_bone_lengths, recover_all, recover_online
 
 
 def recover_recordings(
@@ -23,6 +23,7 @@ def recover_recordings(
             waiting.append(recording)
             yield from recording.observations()
 
+    motions: Iterator[Motion]
     if options.method == "online":
         # A file's bones must be constant, so they alone are measured on the whole recording.
         motions = (

@@ -19,7 +19,7 @@ def start_jax(device_per_core: bool) -> None:
     gc.set_threshold(100_000)
     import jax
 
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         with suppress(OSError):  # A read-only home only costs compile time.
             (folder := cache_folder() / "compiled").mkdir(parents=True, exist_ok=True)
             jax.config.update("jax_compilation_cache_dir", str(folder))

@@ -71,7 +71,7 @@ def film(
     sin, cos = np.sin(heading) * np.ones(len(angles)), np.cos(heading) * np.ones(len(angles))
     zero = np.zeros(len(angles))
     rotation = np.array([[-sin, -cos, zero], [zero, zero, zero + 1], [-cos, sin, zero]])
-    pose = Pose(np.zeros((len(angles), 3)), rotation.transpose(2, 0, 1), angles)
+    pose = Pose._make([np.zeros((len(angles), 3)), rotation.transpose(2, 0, 1), angles])
     points = np.array(forward_kinematics(pose, bone_lengths), float)
     points[..., 1] -= points[:, joints("foot"), 1].min(-1, keepdims=True)
     return points + [0.0, -0.9, 3.0]

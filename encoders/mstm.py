@@ -79,7 +79,7 @@ def mstm(
     size: int = 64,
 ) -> Float[np.ndarray, "3 size size"]:
     """The three maps of `axis_energies`, cropped and scaled to 0-1, with time down the rows."""
-    body = depth.any(0)
+    body = depth.max(0, initial=0) > 0
     if len(depth) < 2 or not body.any():
         return np.zeros((3, size, size), np.float32)
     rows, columns = np.flatnonzero(body.any(1)), np.flatnonzero(body.any(0))

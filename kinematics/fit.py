@@ -1,5 +1,6 @@
 """Fits the body to each frame on its own."""
 
+from collections.abc import Hashable
 from functools import partial
 from typing import Protocol
 
@@ -15,7 +16,7 @@ from kinematics.objective import Objective, make_objective
 from kinematics.skeleton import Pose
 
 
-class Solver(Protocol):
+class Solver(Hashable, Protocol):
     """Improves a pose within the limits. `hold_torso` leaves the pelvis and spine as they are."""
 
     def __call__(

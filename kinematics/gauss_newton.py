@@ -10,10 +10,11 @@ a plain vector loop. Hinges are visited by `scan`: unrolled, XLA fuses and so re
 recursion, hundreds of times slower.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial, reduce
 from operator import add
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -109,8 +110,12 @@ class _State(NamedTuple):
     chains: Angles
 
 
-# On JAX 0.11, a loop that slices many of its own inputs is not vectorised; this slices them first.
-_loaded = jax.lax.optimization_barrier
+def _scan(visit: Callable[..., Any], start: Any, hinges: Any, reverse: bool = False) -> Any:
+    # On JAX 0.11 a loop that slices many of its own inputs is not vectorised, so slice them first.
+    def sliced(carry: Any, hinge: Any) -> Any:
+        return visit(carry, jax.lax.optimization_barrier(hinge))
+
+    return jax.lax.scan(sliced, start, hinges, reverse=reverse)
 
 
 def _inner(a: Array, b: Array) -> Array:
@@ -136,7 +141,7 @@ def _place(
     def turn(
         carry: tuple[Frames, Vectors], step: tuple[_Hinge, Lanes, Lanes]
     ) -> tuple[tuple[Frames, Vectors], tuple[Screws, Vectors]]:
-        (frame, point), (hinge, sin, cos) = carry, _loaded(step)
+        (frame, point), (hinge, sin, cos) = carry, step
         axis = _inner(frame, hinge.axis)
         across = _inner(frame[:, None], _skew(hinge.axis)[:, :, None])
         frame = frame * cos + across * sin + hinge.axis[:, None] * axis * (1 - cos)
@@ -144,7 +149,7 @@ def _place(
         return (frame, end), (_about_origin(point, axis, moment_first=False), end)
 
     steps = (hinges, jnp.sin(angles), jnp.cos(angles))
-    (frame, _), (screws, ends) = jax.lax.scan(turn, (frame, point), steps)
+    (frame, _), (screws, ends) = _scan(turn, (frame, point), steps)
     return frame, screws, ends
 
 
@@ -174,7 +179,7 @@ def _eliminate(
     def fold(
         cost: _Quadratic, step: tuple[Screws, Vectors, Lanes, _Hinge]
     ) -> tuple[_Quadratic, _Response]:
-        screw, end, angle, hinge = _loaded(step)
+        screw, end, angle, hinge = step
         cost = _pull(cost, end, hinge.target - root, hinge.weight)
         coupling = _inner(cost.hessian, screw[:, None])
         torque = _inner(screw, cost.wrench) + hinge.stiffness * (hinge.preferred - angle)
@@ -185,7 +190,7 @@ def _eliminate(
         hessian = cost.hessian - coupling[:, None] * response.coupling
         return _Quadratic(hessian, cost.wrench - coupling * response.alone), response
 
-    return jax.lax.scan(fold, cost, (screws, ends, angles, hinges), reverse=True)
+    return _scan(fold, cost, (screws, ends, angles, hinges), reverse=True)
 
 
 def _damping(cost: _Quadratic, lever: Lanes) -> Lanes:
@@ -199,12 +204,12 @@ def _advance(
     """Takes each hinge's turn, projected onto its limits; hinges further out make up the rest."""
 
     def turn(motion: Screws, step: tuple[Screws, _Response, Lanes, _Hinge]) -> tuple[Screws, Lanes]:
-        screw, response, angle, hinge = _loaded(step)
+        screw, response, angle, hinge = step
         change = jnp.clip(response.alone - _inner(response.coupling, motion), -_MAX_TURN, _MAX_TURN)
         moved = jnp.clip(angle + change, hinge.low, hinge.high)
         return motion + screw * (moved - angle), moved
 
-    return jax.lax.scan(turn, motion, (screws, responses, angles, hinges))
+    return _scan(turn, motion, (screws, responses, angles, hinges))
 
 
 def _solve_free_body(cost: _Quadratic, damping: Lanes) -> Screws:

@@ -62,10 +62,10 @@ class _Frame(NamedTuple):
     positions: Float[Array, "23 3"]
     confidence: Float[Array, "23"]
     step: Float[Array, ""]
-    restart: Bool[Array, ""]
     variance: Float[Array, ""]
     bone_lengths: Float[Array, "23"]
     bone_spread: Float[Array, "23"]
+    restart: Bool[Array, ""]
 
 
 def _predict(state: _Filter, frame: _Frame) -> _Filter:
@@ -165,10 +165,9 @@ class OnlineRecovery:
         self.bone_lengths, self._spread = summarise_lengths(np.full((1, JOINT_COUNT), np.nan))
         if bone_lengths is not None:
             self.bone_lengths = bone_lengths
-        rest, zeros = rest_pose(), np.zeros((JOINT_COUNT, 3))
-        self._state = jax.tree.map(
-            lambda x: np.asarray(x, np.float32), _Filter(zeros, zeros, zeros.T, zeros[0], rest)
-        )
+        rest, zeros = rest_pose(), jnp.zeros((JOINT_COUNT, 3))
+        state = _Filter(zeros, zeros, zeros.T, zeros[0], rest)
+        self._state = jax.tree.map(lambda x: x.astype(jnp.float32), state)
         standing = np.asarray(forward_kinematics(rest, self.bone_lengths))
         self._held = self._solve(standing, np.ones(JOINT_COUNT), 1.0, restart=True)
 
@@ -213,16 +212,8 @@ class OnlineRecovery:
         self, points: np.ndarray, weights: np.ndarray, step: float, restart: bool
     ) -> LivePose:
         variance = max(self._variance, 1e-5)
-        values = (
-            points - self._origin,
-            weights,
-            step,
-            restart,
-            variance,
-            self.bone_lengths,
-            self._spread,
-        )
-        frame = _Frame(*(np.asarray(v, bool if v is restart else np.float32) for v in values))
+        values = (points - self._origin, weights, step, variance, self.bone_lengths, self._spread)
+        frame = _Frame._make([*(np.asarray(x, np.float32) for x in values), np.bool_(restart)])
         self._state, (placed, valid) = _compiled_advance(self._state, frame, self._limits)
         pose = self._state.pose
         return LivePose(
@@ -245,4 +236,4 @@ def recover_online(
         online.update(positions[k], time, None if confidence is None else confidence[k])
         for k, time in enumerate(times)
     ]
-    return Motion(*map(np.array, zip(*poses, strict=True)), online.bone_lengths)
+    return Motion._make([*map(np.array, zip(*poses, strict=True)), online.bone_lengths])

@@ -48,7 +48,7 @@ def _program(
 
 
 def _tape(slots: list[_Slot], rows: int) -> Tape:
-    def column(value: float | np.ndarray, *shape: int) -> np.ndarray:
+    def column(value: float | np.ndarray, *shape: int) -> Any:
         return np.full((ROW_FRAMES, rows, *shape), value, np.float32)
 
     tape = Tape(

@@ -38,7 +38,8 @@ def knees_bend_forward(positions: Float[Points, "*batch 23 3"]) -> Float[Points,
 
     normal = xp.cross(direction(_KNEES, _ANKLES), direction(_HIPS[1:], _HIPS[:1]))
     thigh, foot = direction(_HIPS, _KNEES), direction(_ANKLES, _FEET)
-    return sum(xp.nan_to_num((bone * normal).sum(-1)).mean(-1) for bone in (thigh, foot)) / 2
+    knees, toes = (xp.nan_to_num((bone * normal).sum(-1)).mean(-1) for bone in (thigh, foot))
+    return (knees + toes) / 2
 
 
 def _lines_agree(positions: Array, pair: np.ndarray, other: np.ndarray) -> Array:

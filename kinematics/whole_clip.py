@@ -107,7 +107,7 @@ def recover_whole_clips(tape: Tape, limits: Float[Array, "23 3 2"]) -> Solved:
     doubted = seen * (1 - believed)
     evidence = _Evidence(
         positions=filled,
-        weights=IMPORTANCE * tape.confidence * jnp.maximum(believed, _LEAST_TRUST),
+        weights=tape.confidence * IMPORTANCE * jnp.maximum(believed, _LEAST_TRUST),
         stepping=doubted * earlier(doubted) * jnp.exp(-surprise / 4),
         sigma=tape.sigma[..., None, :],
         variance=variance,

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import optax
 from flax import nnx
@@ -34,7 +35,8 @@ class Trainer:
         seed: int,
         label_smoothing: float = 0.0,
     ):
-        graph, parameters, statistics = nnx.split(model, nnx.Param, ...)
+        self._state: TrainState
+        graph, (parameters, statistics) = nnx.graphdef(model), _variables(model)
         self._graph, mesh = graph, Mesh(np.array(jax.devices()), ("batch",))
         self._everywhere = NamedSharding(mesh, PartitionSpec())
         self._by_clip = NamedSharding(mesh, PartitionSpec("batch"))
@@ -51,7 +53,7 @@ class Trainer:
                     name: optax.softmax_cross_entropy(logits, targets).mean()
                     for name, logits in streams(images, key).items()
                 }
-                return sum(losses.values()), (nnx.split(streams, nnx.Param, ...)[2], losses)
+                return sum(losses.values(), jnp.zeros(())), (_variables(streams)[1], losses)
 
             gradients, (statistics, losses) = jax.grad(loss, has_aux=True)(state.parameters)
             updates, moments = optimizer.update(gradients, state.optimizer, state.parameters)
@@ -78,6 +80,11 @@ class Trainer:
 
     def model(self) -> Streams:
         return nnx.merge(self._graph, *self.snapshot()[:2])
+
+
+def _variables(model: Streams) -> Any:
+    """The parameters, and the batch statistics."""
+    return nnx.state(model, nnx.Param, ...)
 
 
 def _put(sharding: NamedSharding, values: np.ndarray) -> Array:

@@ -22,7 +22,7 @@ _COLUMNS = ("file", "label", "subject", "split")
 
 
 def _folded(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def user_folder(folder: Path, protocol: str) -> Listing:
@@ -74,7 +74,8 @@ def _from_table(path: Path, recordings: list[Path]) -> list[Example]:
             file = alike[0]
         if file in examples:
             raise ValueError(f"line {line} lists {row['file']} a second time")
-        examples[file] = Example(file, row["label"], split, _folded(row.get("subject", "")) or None)
+        label = unicodedata.normalize("NFC", row["label"])
+        examples[file] = Example(file, label, split, _folded(row.get("subject", "")) or None)
 
     # "Wave" and "wave" are one class, under its commonest spelling.
     spellings = Counter(example.label for example in examples.values()).most_common()

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from bioskel.datasets.examples import Example, Listing, matching, odd_subjects_train
+from bioskel.datasets.examples import Example, Listing, Split, matching, odd_subjects_train
 from bioskel.errors import blaming
 
 _NW_UCLA_ACTIONS = {
@@ -89,7 +89,7 @@ def ntu(folder: Path, protocol: str, actions: int) -> Listing:
         if path.stem in skipped:
             listing.dropped.append(f"{path.name}: on the skip list")
         else:
-            split = "train" if trains else "test"
+            split: Split = "train" if trains else "test"
             listing.examples.append(Example(path, f"A{action:03}", split, str(group)))
     return listing
 

@@ -26,7 +26,7 @@ def _hierarchy(joint: int, offsets: Float[np.ndarray, "23 3"]) -> Iterator[str]:
     is_root = PARENTS[joint] < 0
     channels = f"6 Xposition Yposition Zposition {_CHANNELS}" if is_root else f"3 {_CHANNELS}"
     children = np.flatnonzero(joint == PARENTS)
-    inside = [line for child in children for line in _hierarchy(child, offsets)]
+    inside = [line for child in children for line in _hierarchy(int(child), offsets)]
     if not len(children):
         tip = offsets[joint] * _END_SITE_METRES / np.linalg.norm(offsets[joint])
         inside = ["End Site", "{", f"\t{offset(tip)}", "}"]

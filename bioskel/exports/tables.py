@@ -1,5 +1,6 @@
 """CSV for spreadsheets, and TRC for OpenSim. An absent person's cells are empty."""
 
+from collections.abc import Sequence
 from typing import IO
 
 import numpy as np
@@ -48,7 +49,7 @@ def write_csv(recovered: Recovered, file: IO[bytes]) -> None:
 def write_trc(recovered: Recovered, body: int, file: IO[bytes]) -> None:
     """Joints as markers, in metres, turned so that y is up as OpenSim expects."""
     frames, rate = len(recovered.times), f"{recovered.fps:.6g}"
-    header = [
+    header: list[Sequence[object]] = [
         ["PathFileType", 4, "(X/Y/Z)", "bioskel.trc"],
         ["DataRate", "CameraRate", "NumFrames", "NumMarkers", "Units"]
         + ["OrigDataRate", "OrigDataStartFrame", "OrigNumFrames"],

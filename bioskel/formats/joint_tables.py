@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from jaxtyping import Float
 
 from bioskel.formats.tables import Start, check_complete, find_start, numbers, read_rows
 from bioskel.formats.timestamps import find_time_key, to_seconds
@@ -22,6 +23,7 @@ _FRAME_KEYS = ("frame", "frames", "frameid", "frameindex", "frameidx", "framenum
 _JOINT_KEYS = ("joint", "jointname", "landmark", "landmarkname", "keypoint", "marker", "name")
 _JOINT_NUMBER_KEYS = ("jointid", "jointindex", "landmarkid", "landmarkindex")
 _BODY_KEYS = ("body", "bodyid", "person", "personid")
+_REPEATED = -1
 _MSRC_COLUMNS = 81
 _FEWEST_COORDINATES = 12
 
@@ -53,7 +55,7 @@ def _joint_columns(cells: list[str]) -> dict[str, dict[int, int]]:
     for index, cell in enumerate(cells):
         if column := _parse_heading(cell):
             fields = found.setdefault(column.joint, {})
-            fields[-1 if column.field in fields else column.field] = index
+            fields[_REPEATED if column.field in fields else column.field] = index
     return {joint: fields for joint, fields in found.items() if {0, 1} <= fields.keys()}
 
 
@@ -77,7 +79,9 @@ def _is_header(cells: list[str]) -> bool:
 def read_joint_table(path: Path) -> Tracks:
     start = find_start(path, lambda cells: _is_numeric(cells) or _is_header(cells))
     if start is None:
-        raise ValueError("no header row with columns such as knee_left_x, or joint, x, y and z")
+        raise ValueError(
+            "no header such as knee_left_x or joint,x,y,z, and no row of numbers alone"
+        )
     check_complete(path, start)
     if _is_numeric(start.cells):
         return _bare_numbers(_with_lost_frames(read_rows(path, start, skip=0), path, start), start)
@@ -87,35 +91,11 @@ def read_joint_table(path: Path) -> Tracks:
     if find_time_key(start.cells) is None and _find_column(start.cells, _FRAME_KEYS) is None:
         table = _with_lost_frames(table, path, start)
     for joint, fields in columns.items():
-        if 2 not in fields or -1 in fields:
-            fault = "has a column twice" if -1 in fields else "has no z column: it is not 3D"
+        if 2 not in fields or _REPEATED in fields:
+            fault = "has a column twice" if _REPEATED in fields else "has no z column: it is not 3D"
             raise ValueError(f"{joint or 'the table'} {fault}")
-
-    def values(fields: dict[int, int]) -> np.ndarray:
-        ones = np.ones(len(table))
-        return np.stack(
-            [numbers(table, fields[k], start) if k in fields else ones for k in range(4)], -1
-        )
-
-    is_long = "" in columns
-    frame, times, frame_numbers = _frames(table, start, is_long)
-    body = _groups(table, _find_column(start.cells, _BODY_KEYS))[0]
-    if is_long:
-        joint, names = _groups(table, _find_column(start.cells, _JOINT_KEYS + _JOINT_NUMBER_KEYS))
-        joint, rows = joint[:, None], values(columns[""])[:, None]
-    else:
-        names, joint = list(columns), np.arange(len(columns))[None]
-        rows = np.stack([values(fields) for fields in columns.values()], 1)
-    shape = (int(body.max()) + 1, int(frame.max()) + 1, len(names))
-    check_size(*shape)
-    place = np.ravel_multi_index((body[:, None], frame[:, None], joint), shape)
-    _, first = np.unique(place[:, 0], return_index=True)
-    if len(first) < len(place):
-        line = table.index[np.setdiff1d(np.arange(len(place)), first)[0]]
-        raise ValueError(f"line {line} repeats an earlier row's frame or time")
-    filled = np.full((*shape, 4), np.nan)
-    filled.reshape(-1, 4)[place] = rows
-
+    frame, times, frame_numbers = _frames(table, start, is_long="" in columns)
+    filled, names = _arrange(table, start, columns, frame)
     order, joint_names = _joint_order(names)
     confidence = filled[..., order, 3]
     units = {c.unit for cell in start.cells if (c := _parse_heading(cell)) and c.field < 3} - {None}
@@ -129,6 +109,36 @@ def read_joint_table(path: Path) -> Tracks:
         frame_numbers=frame_numbers,
         confidence=confidence / np.nanmax(confidence, initial=1.0),
     )
+
+
+def _arrange(
+    table: "pd.DataFrame", start: Start, columns: dict[str, dict[int, int]], frame: np.ndarray
+) -> tuple[Float[np.ndarray, "bodies frames joints 4"], list[str]]:
+    """Each joint's x, y, z and confidence, and the joints' names."""
+
+    def values(fields: dict[int, int]) -> np.ndarray:
+        ones = np.ones(len(table))
+        return np.stack(
+            [numbers(table, fields[k], start) if k in fields else ones for k in range(4)], -1
+        )
+
+    body = _groups(table, _find_column(start.cells, _BODY_KEYS))[0]
+    if "" in columns:
+        joint, names = _groups(table, _find_column(start.cells, _JOINT_KEYS + _JOINT_NUMBER_KEYS))
+        joint, rows = joint[:, None], values(columns[""])[:, None]
+    else:
+        names, joint = list(columns), np.arange(len(columns))[None]
+        rows = np.stack([values(fields) for fields in columns.values()], 1)
+    bodies, frames = int(body.max()) + 1, int(frame.max()) + 1
+    check_size(bodies, frames, len(names))
+    place = (body * frames + frame)[:, None] * len(names) + joint
+    _, first = np.unique(place[:, 0], return_index=True)
+    if len(first) < len(place):
+        line = table.index[np.setdiff1d(np.arange(len(place)), first)[0]]
+        raise ValueError(f"line {line} repeats an earlier row's frame or time")
+    filled = np.full((bodies, frames, len(names), 4), np.nan)
+    filled.reshape(-1, 4)[place] = rows
+    return filled, names
 
 
 def _with_lost_frames(table: "pd.DataFrame", path: Path, start: Start) -> "pd.DataFrame":
@@ -184,10 +194,12 @@ def _bare_numbers(table: "pd.DataFrame", start: Start) -> Tracks:
     values = np.stack([numbers(table, column, start) for column in table], -1)
     if not start.cells[-1] and np.isnan(values[:, -1]).all():
         values = values[:, :-1]
+    # With no header to mark the start, a damaged first row would pass for a title.
+    notes = (f"the numbers start on line {start.line + 1}",) if start.line else ()
     # MSRC-12 has microseconds, then x, y, z and a w that is no confidence.
     if values.shape[1] == _MSRC_COLUMNS:
         points = values[:, 1:].reshape(1, len(values), -1, 4)[..., :3]
-        return Tracks(points, layout="kinect20", units="m", times=values[:, 0] / 1e6)
+        return Tracks(points, layout="kinect20", units="m", times=values[:, 0] / 1e6, notes=notes)
     if values.shape[1] % 3:
         raise ValueError(f"has no header, and {values.shape[1]} columns are not x, y, z of joints")
-    return Tracks(values.reshape(1, len(values), -1, 3))
+    return Tracks(values.reshape(1, len(values), -1, 3), notes=notes)

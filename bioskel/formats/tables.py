@@ -81,6 +81,10 @@ def read_rows(path: Path, start: Start, skip: int = 1, as_text: bool = False) ->
         except pd.errors.ParserWarning as error:
             raise ValueError(f"rows have more cells than the header's {width}") from error
     table.index += start.line + skip + 1
+    for column in (column for column in table if table[column].dtype.kind not in "fiub"):
+        table[column] = table[column].mask(
+            table[column].astype("string").str.isspace().fillna(False)
+        )
     return table.dropna(how="all")
 
 

@@ -83,7 +83,9 @@ class Encoder:
         self._paper_limits = encoders.paper_limits(limits) if "jea-xyz" in streams else limits
 
     def __call__(
-        self, batch: Float[Array, "batch bodies frames columns"], key: Array | None = None
+        self,
+        batch: Float[Array | np.ndarray, "batch bodies frames columns"],
+        key: Array | None = None,
     ) -> Images:
         clips = columns(batch)
         if key is not None:

@@ -212,8 +212,5 @@ class MtslRecogniser:
                 self._classify(self._distances(self._unpack(np.stack(chunk))), self._model)
             )
         scores = join_scores(parts)
-        fused, alone = (
-            scores.pop("fused"),
-            {name: scores[name] for name in self._settings.modalities},
-        )
-        return scores | {"averaged": fusion.average(alone), "fused": fused}
+        averaged = fusion.average({name: scores[name] for name in self._settings.modalities})
+        return {"averaged": averaged} | scores

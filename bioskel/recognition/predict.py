@@ -98,7 +98,7 @@ class Predictor:
         self, recording: Recording, recovered: Recovered
     ) -> tuple[list[Segment], np.ndarray]:
         """Slides a typical clip's length along. Each frame gets the mean of the windows over it."""
-        times, present = recording.times - recording.times[0], recovered.present.any(0)
+        times, present = recording.times - recording.times[0], recovered.present.max(0)
         window = max(self._run.clip_seconds[0], _SHORTEST_WINDOW_SECONDS)
         hop = window / _HOPS_PER_WINDOW
         starts = np.minimum(np.unique(times[present] // hop) * hop, max(times[-1] - window, 0))
@@ -115,9 +115,9 @@ class Predictor:
         segments = []
         for label, group in groupby(range(len(times)), key=best.__getitem__):
             frames = list(group)
-            span = (round(float(time), 3) for time in (times[frames[0]], ends[frames[-1]]))
+            start, end = (round(float(time), 3) for time in (times[frames[0]], ends[frames[-1]]))
             confidence = round(float(scores[frames, label].mean()), 4) if label >= 0 else 0.0
             segments.append(
-                Segment(*span, self._run.classes[label] if label >= 0 else None, confidence)
+                Segment(start, end, self._run.classes[label] if label >= 0 else None, confidence)
             )
         return segments, scores[present].mean(0)

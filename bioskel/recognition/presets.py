@@ -87,7 +87,8 @@ def settings_from_json(values: dict[str, Any]) -> Settings:
     values = {name: tuple(v) if isinstance(v, list) else v for name, v in values.items()}
     if "modalities" in values:
         return MtslSettings(**values)
-    return ResNetSettings(**values | {"augmentation": Augmentation(**values["augmentation"])})
+    values["augmentation"] = Augmentation(**values["augmentation"])
+    return ResNetSettings(**values)
 
 
 def make_recogniser(settings: Settings, classes: int, limits: Limits, seed: int) -> Recogniser:

@@ -77,6 +77,7 @@ class ResNetRecogniser:
             with blaming(f"--weights {source}"):
                 weights = fetch_weights(source)
                 for network in self._model.networks.values():
+                    assert isinstance(network, ResNet)
                     load_weights(network, weights)
 
     def _batch(self, lesson: Lesson, step: int, bodies: int) -> tuple[np.ndarray, np.ndarray]:
@@ -85,9 +86,9 @@ class ResNetRecogniser:
         places = step * s.batch + np.arange(s.batch)
         order = {
             e: np.random.default_rng([self._seed, 0, e]).permutation(count)
-            for e in set(places // count)
+            for e in set((places // count).tolist())
         }
-        clips = lesson.training[[order[place // count][place % count] for place in places]]
+        clips = lesson.training[[order[place // count][place % count] for place in places.tolist()]]
         rng = np.random.default_rng([self._seed, 1, step])
         length = rng.uniform(s.shortest_crop, 1, (s.batch, 1))
         shares = rng.uniform(0, 1 - length) + length * np.linspace(0, 1, s.frames)

@@ -54,7 +54,9 @@ def _panel_pairs(scene: Scene, size: tuple[int, int]) -> list[list[Image.Image]]
 
 
 def _sheet(rows: list[list[Image.Image]], titles: list[tuple[int, int]]) -> Image.Image:
-    sheet = Image.fromarray(np.vstack([np.hstack(row) for row in rows]))
+    sheet = Image.fromarray(
+        np.vstack([np.hstack([np.asarray(panel) for panel in row]) for row in rows])
+    )
     for place, title in zip(titles, _TITLES, strict=True):
         ImageDraw.Draw(sheet).text(place, title, "black", ImageFont.load_default(15))
     return sheet

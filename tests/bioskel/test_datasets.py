@@ -19,6 +19,7 @@ def listed(folder, text):
     "text",
     [
         LABELS,
+        LABELS.replace("c.npy,wave", "c.npy,ｗａｖｅ"),
         "\ufeff" + LABELS.replace(",", ";").replace("\n", "\r\n"),
         "My study\n\n" + LABELS.replace(",", "\t").replace("\n", "\n\n"),
         LABELS.replace("file,label", " File , LABEL").replace("test", "Test") + ",,,\n",

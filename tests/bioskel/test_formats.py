@@ -132,7 +132,9 @@ def test_every_format_gives_the_same_person(name, tmp_path):
 @pytest.mark.parametrize("name", ["azure.json", "a.trc"])
 def test_stating_a_files_own_unit_changes_nothing(name, tmp_path):
     path = written(tmp_path, name, SAMPLES[name])
-    np.testing.assert_array_equal(bioskel.read(path, units="mm").positions, bioskel.read(path).positions)
+    np.testing.assert_array_equal(
+        bioskel.read(path, units="mm").positions, bioskel.read(path).positions
+    )
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -186,6 +188,7 @@ AS_SAVED = {
     "byte-order mark and CRLF": lambda t: "\ufeff" + t.replace("\n", "\r\n"),
     "upper case": str.upper,
     "blank rows": lambda t: t.replace("\n", "\n\n") + ",,,\n",
+    "tabs and a line of spaces": lambda t: t.replace(",", "\t") + "   \n",
     "a title": lambda t: "Séance 3, café\n\n" + t,
     "spaces": lambda t: t.replace(",", " , ").replace("_", " "),
     "trailing delimiters": lambda t: t.replace("\n", ",\n"),

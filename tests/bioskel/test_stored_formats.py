@@ -16,14 +16,19 @@ STORED = Path(__file__).parent / "format-1"
 
 
 def test_recovered_motion():
-    recovered, file = bioskel.load_recovered(STORED / "recovered.npz"), np.load(STORED / "recovered.npz")
+    recovered, file = (
+        bioskel.load_recovered(STORED / "recovered.npz"),
+        np.load(STORED / "recovered.npz"),
+    )
     for name, value in vars(recovered).items():
         np.testing.assert_array_equal(value, file[name])
     np.testing.assert_allclose(recovered.positions[0], take()[22:25], atol=0.01)
 
 
 def test_calibration():
-    np.testing.assert_allclose(load_calibration(STORED / "calibration.json"), ADULT_BONE_LENGTHS, atol=1e-4)
+    np.testing.assert_allclose(
+        load_calibration(STORED / "calibration.json"), ADULT_BONE_LENGTHS, atol=1e-4
+    )
 
 
 def test_run_folder():
