@@ -58,7 +58,8 @@ def write_classes(folder, movements=("wave", "squat"), takes=6):
     for movement in movements:
         (folder / movement).mkdir(parents=True)
         for seed in range(takes):
-            points = simulation.as_kinect25(spoiled(movement, seed))
+            points = simulation.spoil(take(movement, seed), np.random.default_rng(seed), faults=0)
+            points = simulation.as_kinect25(points)
             np.save(folder / movement / f"{movement}{seed}.npy", points)
     return folder
 
