@@ -11,7 +11,7 @@ from tests.conftest import ROOT
     [
         ("recover_and_export", r"Deepest knee bend: 1\d\d degrees"),
         ("train_and_predict", "the new take is a kick"),
-        ("live", r"1\.2 s: knee at 1\d\d degrees"),
+        ("live", r"1\.2 s: knee at (9\d|10\d) degrees, truly 100"),
         ("learn_weights", "Least trusted: elbow_left"),
     ],
 )
