@@ -32,6 +32,8 @@ def find_recordings(inputs: Iterable[Path | str]) -> list[Path]:
             ]
         for path in below or [given]:
             found.setdefault(os.path.realpath(path), path)
+    if not found:
+        raise InputError("name at least one recording, or a folder of them")
     return list(found.values())
 
 

@@ -7,6 +7,7 @@ from typing import Literal
 Units = Literal["m", "cm", "mm"]
 Axis = Literal["x", "y", "z", "+x", "+y", "+z", "-x", "-y", "-z"]
 Format = Literal["npz", "csv", "bvh", "trc"]
+Precision = Literal["float32", "bfloat16"]
 Fusion = Literal["average", "maximum", "weighted", "joint"]
 Stream = Literal["jea", "jea-xyz", "jedm", "jedm-raw", "coordinates", "coordinates-raw"]
 DatasetName = Literal["nw-ucla", "msrc12", "ntu60", "ntu120", "msr-action3d", "utd-mhad", "folder"]
@@ -71,8 +72,8 @@ class TrainOptions:
     """paper: the ResNet's layers."""
     weights: str | None = None
     """paper: a Hugging Face model, a folder with model.safetensors, or none."""
-    bfloat16: bool | None = None
-    """fast, paper: compute in bfloat16. The default is to do so on accelerators."""
+    precision: Precision | None = None
+    """fast, paper: the default is bfloat16 on accelerators, and float32 on CPUs."""
     key_energy: float | None = None
     """chao, combined: the share of motion energy that MSTM keeps; 1 keeps all."""
     skeletons: Literal["raw", "recovered"] | None = None

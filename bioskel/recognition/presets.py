@@ -52,7 +52,7 @@ PRESETS: dict[str, Settings] = {
     "combined": MtslSettings(modalities=("jea", "jedm", "mcstv", "mstm")),
 }
 _TUNABLE = (
-    *("streams", "fusion", "epochs", "batch", "depth", "weights", "bfloat16"),
+    *("streams", "fusion", "epochs", "batch", "depth", "weights", "precision"),
     *("key_energy", "skeletons"),
 )
 
@@ -74,7 +74,7 @@ def choose_settings(options: TrainOptions) -> Settings:
     if not 0 <= options.seed < 2**32:
         raise InputError(f"--seed {options.seed}: must be from 0 to {2**32 - 1}")
     if isinstance(preset, ResNetSettings):
-        changes.setdefault("bfloat16", jax.default_backend() != "cpu")
+        changes.setdefault("precision", "float32" if jax.default_backend() == "cpu" else "bfloat16")
         if "epochs" in changes:
             changes["fewest_steps"] = 1
         if depth := changes.get("depth", preset.depth):

@@ -55,7 +55,7 @@ class ResNetRecogniser:
 
     def _build(self) -> Streams:
         s, rngs = self._settings, nnx.Rngs(jax.random.key(self._seed, impl="rbg"))
-        dtype = jnp.bfloat16 if s.bfloat16 else jnp.float32
+        dtype = jnp.dtype(s.precision)
         shapes = jax.eval_shape(self._encode, jnp.zeros((1, 1, s.frames, COLUMN_COUNT)))
 
         def network(stream: Stream) -> ResNet | TimeResNet:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from bioskel.options import Fusion, Stream
+from bioskel.options import Fusion, Precision, Stream
 from bioskel.recognition.images import Augmentation
 
 
@@ -29,7 +29,7 @@ class ResNetSettings:
     shortest_crop: float = 1.0
     augmentation: Augmentation = Augmentation()
     fusion: Fusion = "average"
-    bfloat16: bool = False
+    precision: Precision = "float32"
 
 
 @dataclass(frozen=True)

@@ -132,6 +132,16 @@ def test_a_bad_setting_is_one_line(command, flag, tmp_path):
     assert status == 1 and " ".join(flag) in line
 
 
+def test_naming_no_input_is_an_error(command, tmp_path):
+    status, _, [line] = command("recover", "--out", tmp_path)
+    assert status == 1 and "at least one" in line
+
+
+def test_a_stated_up_axis_is_stored(command, tmp_path):
+    command("recover", save(tmp_path / "x.npy"), "--out", tmp_path / "out", "--up=-z")
+    assert bioskel.load_recovered(tmp_path / "out" / "x.npz").up.tolist() == [0, 0, -1]
+
+
 def test_the_quality_line_measures_the_gap():
     points = as_kinect25(take())
     points[10:16, 7] = np.nan
