@@ -30,13 +30,24 @@ LIMB_OF_LINE = np.array([0, 1, 0, 1, 2, 3, 2, 3])
 class Example(NamedTuple):
     sight: prior.Sight
     truth: jax.Array
+    is_online: jax.Array
+
+
+def averaging(is_online: jax.Array) -> prior.Average:
+    """Along a window's frames. Online, only the past is there to average."""
+
+    def average(values: jax.Array, seconds: float) -> jax.Array:
+        fade = np.exp(-np.abs(LAGS) / seconds) * ((LAGS >= 0) | ~is_online[..., None, None])
+        return fade / fade.sum(-1, keepdims=True) @ values
+
+    return average
 
 
 class Dice:
     """Draws everything at once, which compiles far faster than a key for each draw."""
 
     def __init__(self, key: jax.Array) -> None:
-        self._values, self._used = jax.random.normal(key, (5000,)), 0
+        self._values, self._used = jax.random.normal(key, (6000,)), 0
 
     def normal(self, *shape: int) -> jax.Array:
         self._used += (count := int(np.prod(shape)))
@@ -80,14 +91,14 @@ def vary(lines: jax.Array, other: jax.Array, dice: Dice) -> jax.Array:
 
 def track(truth: jax.Array, dice: Dice) -> tuple[jax.Array, jax.Array, jax.Array]:
     """The tracker's lines, its confidence, and its camera's axis as far as that shows."""
-    is_video, level = dice.chance(0.55), jnp.exp(dice.between(-0.9, 0.6))
+    is_video, level = dice.chance(0.75), jnp.exp(dice.between(-0.9, 0.6))
     heading, pitch = dice.between(0, 2 * np.pi), dice.between(-0.1, 0.45)
     camera = jnp.array([jnp.cos(heading), -jnp.tan(pitch), jnp.sin(heading)]) * jnp.cos(pitch)
     axes, lengths = trunk_axes(truth), LENGTHS * jnp.exp(0.05 * dice.normal(LINES))
 
     trouble = 0.45 * dice.slow(0.8, 4)[:, LIMB_OF_LINE] + 0.25 * dice.slow(0.5, 8)
     trouble = jnp.pad(trouble, ((0, 0), (0, 3)), constant_values=-0.3)[..., None]
-    pull = level * dice.between(0, 0.3) * jnp.exp(trouble[:, LIMBS])
+    pull = level * dice.between(0, 0.2) * jnp.exp(trouble[:, LIMBS])
     lines = truth.at[:, LIMBS].add(pull.clip(0, 0.7) * (rotate(axes, ORDINARY) - truth[:, LIMBS]))
     flatness = (
         is_video
@@ -111,6 +122,13 @@ def track(truth: jax.Array, dice: Dice) -> tuple[jax.Array, jax.Array, jax.Array
         * (jnp.exp(trouble / 2) * depth[..., None])
         * camera
     )
+
+    # A picture cannot show whether a limb points toward the camera or away, or how a body leans.
+    flipped = jax.nn.sigmoid(4 * (dice.slow(0.6, 8) + trouble[:, LIMBS, 0] - 1.9))
+    flipped = 2 * is_video * jnp.pad(flipped, ((0, 0), (0, 3)))
+    leans = 0.12 * dice.normal(2)
+    lean = leans[0] * (np.arange(LINES) == TRUNK) + leans[1] * np.isin(range(LINES), range(4, 8))
+    lines += (is_video * lean * lines[..., 1] - flipped * dot(lines, camera))[..., None] * camera
 
     # Trackers know how long limbs are better than where they point.
     kept = dice.between(0.25, 0.8)
@@ -136,8 +154,6 @@ def example(points: jax.Array, other: jax.Array, key: jax.Array) -> Example:
     scatter = 1.4826 * jnp.median(jnp.abs(length(lines) - lengths), 0)[LIMBS]
     flattening = prior.flattening(lines, jnp.ones((FRAMES, LINES)), lengths, depth_axis)
     sensor = Sensor(lengths, jnp.sqrt((scatter**2).mean()), depth_axis, flattening)
-    # Online, only the past is there to average.
-    fade = np.exp(-np.abs(LAGS) / prior.CONTEXT_SECONDS) * ((LAGS >= 0) | dice.chance(0.7))
-    context = jnp.tensordot(fade / fade.sum(1, keepdims=True), lines, 1)
     sensor = jax.tree.map(lambda x: jnp.broadcast_to(x, (FRAMES, *x.shape)), sensor)
-    return Example(prior.look(lines, context, confidence, sensor), truth)
+    is_online = dice.chance(0.2)
+    return Example(prior.look(lines, confidence, sensor, averaging(is_online)), truth, is_online)

@@ -15,31 +15,35 @@ import numpy as np
 import optax
 import tyro
 from flax import nnx
-from tracker_errors import FRAMES, STEP, Example, example
+from tracker_errors import FRAMES, STEP, Example, averaging, example
 
 from kinematics.model.rotations import dot, length, unit
 from kinematics.recovery import prior
 from kinematics.recovery.prior import LOWER, UPPER
 
-WIDTH, BLOCKS, WINDOWS, BATCH = 160, 3, 256, 256
+WIDTH, WINDOWS, BATCH = 160, 256, 8
 
 
 class Network(nnx.Module):
     def __init__(self, features: int, rngs: nnx.Rngs) -> None:
         small, zero = nnx.initializers.normal(0.5 / WIDTH**0.5), nnx.initializers.zeros
-        blocks = [nnx.Linear(WIDTH, WIDTH, kernel_init=small, rngs=rngs) for _ in range(BLOCKS)]
+        blocks = [
+            nnx.Linear(WIDTH + prior.MEMORY, WIDTH, kernel_init=small, rngs=rngs)
+            for _ in prior.MEMORY_SECONDS
+        ]
         last = nnx.Linear(WIDTH, prior.LINES * prior.OUTPUTS, kernel_init=zero, rngs=rngs)
         self.layers = nnx.List([nnx.Linear(features, WIDTH, rngs=rngs), *blocks, last])
 
     def weights(self) -> prior.Weights:
         return [(layer.kernel[...], layer.bias[...]) for layer in self.layers]
 
-    def __call__(self, features: jax.Array) -> jax.Array:
-        return prior.run_network(self.weights(), features)
+    def __call__(self, features: jax.Array, average: prior.Average) -> jax.Array:
+        return prior.run_network(self.weights(), features, average)
 
 
 def bends(lines: jax.Array) -> jax.Array:
     """Of knees and elbows, and of thighs and upper arms from the trunk."""
+    lines = lines.reshape(-1, prior.LINES, 3)
     upper, lower, down = (
         unit(lines[:, UPPER]),
         unit(lines[:, LOWER]),
@@ -50,7 +54,7 @@ def bends(lines: jax.Array) -> jax.Array:
 
 
 def loss(network: Network, batch: Example) -> tuple[jax.Array, jax.Array]:
-    lines, doubt = batch.sight.belief(network(batch.sight.features))
+    lines, doubt = batch.sight.belief(network(batch.sight.features, averaging(batch.is_online)))
     miss, bend_miss = length(lines - batch.truth), jnp.abs(bends(lines) - bends(batch.truth))
     surprise = jax.lax.stop_gradient(miss) / doubt + jnp.log(doubt)
     return miss.mean() + 0.7 * bend_miss.mean() + 0.05 * surprise.mean(), bend_miss.mean()
@@ -64,9 +68,7 @@ def windows(corpus: Path) -> tuple[np.ndarray, np.ndarray]:
         looped = np.concatenate([clip, clip[::-1]] * (1 + stride * FRAMES // len(clip)))
         found += [looped[k : k + stride * FRAMES : stride] for k in range(0, len(clip), 21)]
     clips = np.array(found)
-    angles = np.asarray(bends(prior.to_lines(clips).reshape(-1, prior.LINES, 3))).reshape(
-        len(clips), -1, 8
-    )
+    angles = np.asarray(bends(prior.to_lines(clips))).reshape(len(clips), -1, 8)
     rarity = 0.1 + ((angles - angles.mean((0, 1))) ** 2).mean((1, 2)).clip(0, 0.8)
     mirrored = clips[:, :, np.arange(12) ^ 1] * np.float32([-1, 1, 1])
     return np.r_[clips, mirrored], np.tile(rarity / rarity.sum() / 2, 2)
@@ -75,23 +77,22 @@ def windows(corpus: Path) -> tuple[np.ndarray, np.ndarray]:
 def main(
     corpus: tyro.conf.Positional[Path],
     out: tyro.conf.Positional[Path],
-    rounds: int = 400,
+    rounds: int = 1400,
     seed: int = 0,
 ) -> None:
     (clips, chances), rng = windows(corpus), np.random.default_rng(seed)
 
     @jax.jit
-    def simulate(pair: jax.Array, order: jax.Array, key: jax.Array) -> Example:
+    def simulate(pair: jax.Array, key: jax.Array) -> Example:
         examples = jax.vmap(example)(*pair, jax.random.split(key, WINDOWS))
-        return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:])[order], examples)
+        return jax.tree.map(lambda x: x.reshape(-1, BATCH, *x.shape[1:]), examples)
 
     def draw(number: int) -> Example:
-        order = rng.permutation(WINDOWS * FRAMES).reshape(-1, BATCH)
         return simulate(
-            clips[rng.choice(len(clips), (2, WINDOWS), p=chances)], order, jax.random.key(number)
+            clips[rng.choice(len(clips), (2, WINDOWS), p=chances)], jax.random.key(number)
         )
 
-    steps = rounds * WINDOWS * FRAMES // BATCH
+    steps = rounds * WINDOWS // BATCH
     graph, weights = nnx.split(Network(draw(0).sight.features.shape[-1], nnx.Rngs(seed)))
     optimizer = optax.adamw(
         optax.warmup_cosine_decay_schedule(0, 1.5e-3, steps // 30, steps), weight_decay=0.02
@@ -112,7 +113,7 @@ def main(
     for number in range(rounds):
         state, miss = learn(state, draw(number))
         misses.append(float(miss.mean()))
-        if number % 50 == 0 or number == rounds - 1:
+        if number % 100 == 0 or number == rounds - 1:
             print(
                 f"{perf_counter() - start:4.0f} s, round {number}: "
                 f"{np.degrees(np.mean(misses[-10:])):.2f} degrees",

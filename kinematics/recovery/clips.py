@@ -21,10 +21,11 @@ from kinematics.recovery.observation import (
     with_derived,
 )
 from kinematics.recovery.sensor import size_up
+from kinematics.recovery.statistics import thinned
 from kinematics.recovery.tape import Results, Tape
 
 ROW_FRAMES = 512
-_CONTEXT_SECONDS, _FLOOR_FRAMES = 1.0, 4096
+_CONTEXT_SECONDS = 1.0
 
 
 class Piece(NamedTuple):
@@ -71,7 +72,7 @@ def describe(
     facts, axes = size_up(points, seen, times, bone_lengths, setup)
     centre = (points * seen[..., None]).sum((0, 1)) / xp.maximum(seen.sum(), 1)
     positions = (points - centre) @ axes * seen[:, setup.tree.same_place, None]
-    some = slice(None, None, 1 + len(times) // _FLOOR_FRAMES)
+    some = thinned(len(times))
     floor = find_floor(positions[some], seen[some], setup.tree)
     # Motion capture needs no help from a floor, and might be harmed by a wrong one.
     floor = floor._replace(certainty=floor.certainty * facts.realism)

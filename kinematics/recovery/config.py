@@ -13,7 +13,7 @@ from kinematics.costs import AngleSprings, Cost, PerFrame, angle_springs
 from kinematics.model.body import JOINT_NAMES
 from kinematics.model.skeleton import Limits, Skeleton
 from kinematics.model.tree import SIDES, Tree
-from kinematics.recovery.prior import Weights, shipped_weights
+from kinematics.recovery import kinect, prior
 from kinematics.solvers.problem import Frames, OpenCost, Problem, Solver, open_costs
 
 ByName = Mapping[str, float]
@@ -55,15 +55,17 @@ class RecoveryConfig:
     """Multiplies the noise that smoothing assumes. 0 turns smoothing off."""
 
     # The learned prior
-    prior_strength: float = 0.72
+    prior_strength: float = 0.8
     """How much of its correction is taken. Only single-camera video gets any: for a depth camera,
     the prior tells how large the error is, but not which way it lies."""
+    kinect_strength: float = 1.0
+    """How much is taken of the correction that was fitted to Kinect v2, for that tracker alone."""
     rebuilding: float = 0.7
     """How far a real tracker's limbs are given their true lengths along their own directions."""
-    correction_seconds: float = 0.17
+    correction_seconds: float = 0.3
 
     # The floor
-    floor_stiffness: float = 20.0
+    floor_stiffness: float = 10.0
     floor_depth: float = 0.12
     """How far under a standing ankle another joint may be, and how far an ankle itself."""
     ankle_give: float = 0.02
@@ -71,7 +73,7 @@ class RecoveryConfig:
     planted_braking: float = 15000.0
 
     # Uncertainty
-    doubt_scale: float = 0.95
+    doubt_scale: float = 1.05
     doubt_per_scatter: float = 4.0
     gross_error: float = 0.09
     """A joint whose bone is in doubt by this many metres is not valid."""
@@ -112,7 +114,7 @@ class RecoveryConfig:
     whole_body_share: float = 0.2
     real_activity: float = 1.5
     """The share of its apparent activity that a real tracker's joint is credited with."""
-    fast_share: float = 0.6
+    fast_share: float = 0.75
     """The share of video's other fast movement that counts as activity too."""
     tremor_seconds: float = 0.9
     least_opposition: float = 0.24
@@ -123,12 +125,12 @@ class RecoveryConfig:
 
     # The priors on angles
     angle_seconds: float = 0.055
-    real_model_error: float = 0.02
-    depth_camera_seconds: float = 0.042
+    real_model_error: float = 0.028
+    depth_camera_seconds: float = 0.07
     """How much longer a depth camera's angles are averaged than `angle_seconds`."""
     brisk_acceleration: float = 2.0
     """From about here a depth camera's angles are let go, or a stride would lose its range."""
-    bend_stiffness: float = 0.15
+    bend_stiffness: float = 0.1
     """Holds a depth camera's knees and elbows to the bend that it saw, in m^2/rad^2."""
     depth_camera_error: float = 0.045
     """Error that a depth camera's limbs' lengths do not show. It strengthens these priors."""
@@ -156,6 +158,18 @@ class RecoveryConfig:
         hip_internal_rotation=1.0,
     )
     """How far an angle strays from neutral."""
+
+    # Several cameras
+    view_raw_share: float = 0.3
+    """How much of a view is its tracker's own joints. The rest is its recovery alone."""
+    view_doubted: float = 0.7
+    """The weight of a joint that is not valid in that recovery."""
+    view_depth_weight: float = 0.12
+    """Of a video's depth, against what it sees across the picture."""
+    view_miss: float = 4.0
+    """A view's joint has half its weight this many times its limbs' scatter from the others."""
+    view_turning_seconds: float = 2.0
+    """A video tracker's axes follow the person, so the rotation between views changes slowly."""
 
     # ADMM
     smoothing_rounds: int = _static(3)
@@ -232,7 +246,8 @@ class Setup:
     skeleton: Skeleton
     config: RecoveryConfig
     costs: tuple[OpenCost, ...] = ()
-    prior_weights: Weights = field(default_factory=shipped_weights)
+    prior_weights: prior.Weights = field(default_factory=prior.shipped_weights)
+    kinect_weights: kinect.Weights = field(default_factory=lambda: kinect.shipped_weights())
     solver: Solver | None = _static(None)
 
     @classmethod

@@ -10,12 +10,15 @@ from kinematics.costs import AngleSprings, angle_springs
 from kinematics.model.body import PELVIS_OPENING
 from kinematics.model.rotations import dot, length, unit
 from kinematics.model.tree import Tree
-from kinematics.recovery import prior
+from kinematics.recovery import kinect, prior
 from kinematics.recovery.config import Setup
 from kinematics.recovery.sensor import Facts
 from kinematics.recovery.uncertainty import plain_doubt
 
 Points = Float[Array, "*batch joints 3"]
+AVERAGES = (3 * prior.LINES, *[prior.MEMORY] * len(prior.MEMORY_SECONDS), 3)
+"""How many values `correct` averages along time, in each of its calls."""
+_TILT_SECONDS = 5.0
 
 
 @cache
@@ -39,39 +42,43 @@ def _followers(tree: Tree) -> tuple[np.ndarray, np.ndarray]:
 
 def correct(
     estimate: Points,
-    context: Points,
     confidence: Float[Array, "*batch joints"],
     known: Bool[Array, "*batch joints"],
     facts: Facts,
     setup: Setup,
+    average: prior.Average,
 ) -> tuple[Points, Float[Array, "*batch joints"]]:
     """How far to move each joint, and each bone's remaining doubt in radians."""
-    points, (shares, line_of_bone) = estimate[..., prior.JOINTS, :], _followers(setup.tree)
-    ends = prior.JOINTS[prior.LINE_ENDS]
-    vouched = jnp.where(np.arange(prior.LINES) < prior.HIPS, confidence[..., ends].clip(0.1), 1.0)
-    sight = prior.look(
-        prior.to_lines(points), prior.to_lines(context[..., prior.JOINTS, :]), vouched, facts.sensor
-    )
-    belief = sight.belief(prior.run_network(setup.prior_weights, sight.features))
+    lines, config = prior.to_lines(estimate[..., prior.JOINTS, :]), setup.config
+    ends, number = prior.JOINTS[prior.LINE_ENDS], np.arange(prior.LINES)
+    vouched = jnp.where(number < prior.HIPS, confidence[..., ends].clip(0.1), 1.0)
+    sight = prior.look(lines, vouched, facts.sensor, average)
+    belief = sight.belief(prior.run_network(setup.prior_weights, sight.features, average))
 
-    bones = facts.bone_lengths[..., ends] * np.where(
-        np.arange(prior.LINES) == prior.HIPS, 2 * np.sin(PELVIS_OPENING / 2), 1
-    )
-    lengths = jnp.where(np.arange(prior.LINES) <= prior.HIPS, bones, facts.sensor.lengths)
+    is_bone = number <= prior.HIPS
+    spans = np.where(number == prior.HIPS, 2 * np.sin(PELVIS_OPENING / 2), 1)
+    lengths = jnp.where(is_bone, facts.bone_lengths[..., ends] * spans, facts.sensor.lengths)
+    lengths = lengths[..., None]
     # Lengths are what a real tracker gets most wrong, so each limb keeps only its direction.
-    lines, config = prior.to_lines(points), setup.config
-    rebuilt = jnp.where(
-        np.arange(prior.LINES)[:, None] <= prior.HIPS, unit(lines) * lengths[..., None], lines
-    )
-    start = lines + config.rebuilding * (rebuilt - lines)
-    strength = config.prior_strength * length(facts.sensor.depth_axis)[..., None, None]
-    change = prior.to_joints(start + strength * (belief.lines * lengths[..., None] - start) - lines)
-    # The network has only seen whole bodies.
+    better = lines + config.rebuilding * is_bone[:, None] * (unit(lines) * lengths - lines)
+    is_video = length(facts.sensor.depth_axis)[..., None, None]
+    better += config.prior_strength * is_video * (belief.lines * lengths - better)
+    for_kinect = config.kinect_strength * facts.is_kinect_v2[..., None, None]
+    change = facts.realism[..., None, None] * (better - lines)
+    change += for_kinect * lengths * kinect.turn_of_lines(sight, setup.kinect_weights)
+
+    # The prior expects a camera that looks down a little, and would tilt the body to suit.
+    points, moves = prior.to_joints(lines), prior.to_joints(change)
+    turn = jnp.cross(points, moves).sum(-2) / (dot(points, points).sum(-1, keepdims=True) + 1e-6)
+    moves -= is_video * jnp.cross(average(turn, _TILT_SECONDS)[..., None, :], points)
+
+    # Both corrections have only seen whole bodies.
     is_whole = known[..., prior.JOINTS].all(-1, keepdims=True)
-    strength = (facts.realism[..., None] * is_whole)[..., None]
+    shares, line_of_bone = _followers(setup.tree)
     doubt = facts.realism[..., None] * belief.doubt[..., line_of_bone]
-    return strength * prior.mix(shares, change), jnp.where(
-        is_whole, doubt, plain_doubt(facts, setup)[..., None]
+    return (
+        is_whole[..., None] * prior.mix(shares, moves),
+        jnp.where(is_whole, doubt, plain_doubt(facts, setup)[..., None]),
     )
 
 

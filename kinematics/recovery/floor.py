@@ -11,8 +11,7 @@ from kinematics.model.rotations import dot
 from kinematics.model.tree import Tree
 from kinematics.parallel import array_library
 from kinematics.recovery.config import Setup
-from kinematics.recovery.sensor import ramp
-from kinematics.recovery.statistics import median_of, size_of
+from kinematics.recovery.statistics import median_of, ramp, size_of
 
 # Someone stands straight if ankles and shoulders are this share of their bones' length apart.
 _STRAIGHT = 0.93
@@ -63,14 +62,21 @@ def find_floor(
     # A tracker that fails puts feet under the floor, not over it, so the higher half counts.
     level = median_of(lower @ up, standing & (lower @ up >= median_of(lower @ up, standing)))
     depth = xp.sort(xp.where(standing, level - lower @ up, -1.0))[-1 - standing.sum() // 5]
-    centres = (hips.mean(1) - hips.mean(1)[whole.argmax()]) * whole[:, None]
-    travel = xp.sqrt((centres**2).sum() / xp.maximum(whole.sum(), 1) + 1e-12)
     certainty = (1 - ramp(depth, *_UNEVENNESS)) * (
         1 - ramp(size_of(slope), *np.tan(_GREATEST_TILT))
     )
-    return Floor(
-        up, level, certainty * ramp(travel, *_HIPS_HELD) * (standing.sum() >= _FEWEST_STANDING)
-    )
+    certainty *= travels(points, seen, tree) * (standing.sum() >= _FEWEST_STANDING)
+    return Floor(up, level, certainty)
+
+
+def travels(
+    points: Float[Any, "frames joints 3"], seen: Bool[Any, "frames joints"], tree: Tree
+) -> Float[Any, ""]:
+    """From 0, where the tracker holds the hips in one place, to 1."""
+    xp, hips = array_library(points), tree.joints("hip")
+    centres, shown = points[:, hips].mean(1), seen[:, hips].all(-1)
+    steps = (centres - centres[shown.argmax()]) * shown[:, None]
+    return ramp(xp.sqrt((steps**2).sum() / xp.maximum(shown.sum(), 1) + 1e-12), *_HIPS_HELD)
 
 
 def height_above(

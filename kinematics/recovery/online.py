@@ -20,7 +20,7 @@ from kinematics.model.rotations import dot
 from kinematics.model.skeleton import Limits, Pose, Skeleton
 from kinematics.parallel import compiled
 from kinematics.recovery.config import RecoveryConfig, Setup
-from kinematics.recovery.correction import correct
+from kinematics.recovery.correction import AVERAGES, correct
 from kinematics.recovery.detection import bone_misfit, is_valid
 from kinematics.recovery.gaps import with_middle_joints
 from kinematics.recovery.observation import (
@@ -31,7 +31,6 @@ from kinematics.recovery.observation import (
     mask_lost,
     with_derived,
 )
-from kinematics.recovery.prior import CONTEXT_SECONDS
 from kinematics.recovery.sensor import Facts, size_up
 from kinematics.recovery.swaps import groups, swap_costs, swapped_rate
 from kinematics.recovery.two_state import Costs, relay
@@ -70,7 +69,8 @@ class _Filter(NamedTuple):
     covariance: Float[Array, "3 joints"]  # position's variance, their covariance, velocity's
     labellings: list[_Labelling]
     pose: Pose
-    context: Float[Array, "joints 3"]
+    memory: list[Array]
+    """For each of the prior's averages in turn, its fading sums, and last their weight."""
 
 
 class _Frame(NamedTuple):
@@ -149,10 +149,14 @@ def _advance(state: _Filter, frame: _Frame, setup: Setup) -> tuple[_Filter, tupl
     weights = setup.importance * known * frame.variance / (frame.variance + covariance[0])
     steadiness = 1 + facts.realism * (config.online_steadiness - 1)
     springs = setup.springs(state.pose.angles, frame.variance, steadiness * ~frame.restart)
-    context = position + ~frame.restart * jnp.exp(-frame.step / CONTEXT_SECONDS) * (
-        state.context - position
-    )
-    change, doubt = correct(position, context, frame.confidence * belief, known, facts, setup)
+    memory: list[Array] = []
+
+    def average(values: Array, seconds: float) -> Array:
+        past = ~frame.restart * jnp.exp(-frame.step / seconds) * state.memory[len(memory)]
+        memory.append(sums := past + jnp.append(values, 1.0))
+        return sums[:-1] / sums[-1]
+
+    change, doubt = correct(position, frame.confidence * belief, known, facts, setup, average)
     frames = Frames(facts.bone_lengths, point_targets(position + change, weights), springs)
     completed = with_middle_joints(position + change, known, facts.bone_lengths, setup.tree)
     guess = first_guess(*completed, setup.skeleton)
@@ -171,7 +175,7 @@ def _advance(state: _Filter, frame: _Frame, setup: Setup) -> tuple[_Filter, tupl
     uncertainty = angle_uncertainty(
         pose.angles, covariance[0].clip(0, 1), doubt, facts.bone_lengths, setup
     )
-    return _Filter(position, velocity, covariance, labellings, pose, context), (
+    return _Filter(position, velocity, covariance, labellings, pose, memory), (
         placed,
         valid,
         uncertainty,
@@ -205,7 +209,8 @@ class OnlineRecovery:
         labellings = [
             _Labelling(zeros[0, 0], zeros[g.left], zeros[g.left, 0]) for g in groups(skeleton.tree)
         ]
-        self._state = _Filter(zeros, zeros, zeros.T, labellings, rest, zeros)
+        memory = [jnp.zeros(size + 1) for size in AVERAGES]
+        self._state = _Filter(zeros, zeros, zeros.T, labellings, rest, memory)
         standing = np.asarray(forward_kinematics(rest, skeleton=skeleton), float)
         self._size_up([(standing, np.ones(joints, bool), 0.0)])
         self._held = self._solve(standing, np.ones(joints), 1.0, restart=True)

@@ -1,11 +1,12 @@
 """A learned prior: from the limbs as a real tracker shows them, where they most likely point.
 
 A tracker's slow error cannot be filtered out, but it leaves traces: a limb that is flattened in
-depth comes out short, and some poses are not human. A small network reads those. It works on the
-trunk's own axes, so it does not matter how the recording's axes are turned.
+depth comes out short, and some poses are not human. A small network reads those, along
+time. It works on the trunk's own axes, so it does not matter how the recording's axes are turned.
 `benchmarks/train_prior.py` makes its weights.
 """
 
+from collections.abc import Callable
 from functools import cache
 from importlib.resources import files
 from typing import Any, NamedTuple
@@ -21,6 +22,8 @@ from kinematics.parallel import array_library
 
 WEIGHTS_FILE = "prior_weights.npz"
 CONTEXT_SECONDS = 0.4
+# Each block of the network also sees so many of its channels, averaged over these seconds.
+MEMORY, MEMORY_SECONDS = 48, (0.25, 0.7, 3.0, 0.25)
 # Every tracker has these joints. Their lines are eight limbs, the hips, shoulders and trunk.
 JOINTS = joints("shoulder", "elbow", "wrist", "hip", "knee", "ankle")
 LIMBS, HIPS, SHOULDERS, TRUNK = slice(8), 8, 9, 10
@@ -36,9 +39,12 @@ _TO_JOINTS = np.linalg.inv(np.r_[_TO_LINES, [np.isin(range(12), (6, 7)) / 2]])[:
     np.float32
 )
 LINES, OUTPUTS = len(_TO_LINES), 8
+_POSE_FEATURES = 7 * LINES + len(UPPER)
 
 Lines = Float[Array, "*#batch 11 3"]
 Weights = list[tuple[Any, Any]]
+Average = Callable[[Array, float], Array]
+"""Each frame's values, exponentially averaged along time over so many seconds."""
 
 
 class Sensor(NamedTuple):
@@ -89,13 +95,14 @@ def shipped_weights() -> Weights:
 
 
 def run_network(
-    weights: Weights, features: Float[Array, "*batch features"]
+    weights: Weights, features: Float[Array, "*batch features"], average: Average
 ) -> Float[Array, "*batch outputs"]:
     """The Flax module of training, without the half second that importing Flax takes."""
     (kernel, bias), *blocks, last = weights
     hidden = features @ kernel + bias
-    for kernel, bias in blocks:
-        hidden += jax.nn.relu(hidden) @ kernel + bias
+    for (kernel, bias), seconds in zip(blocks, MEMORY_SECONDS, strict=True):
+        around = average(hidden[..., -MEMORY:], seconds)
+        hidden += jnp.concatenate([jax.nn.relu(hidden), around], -1) @ kernel + bias
     return jax.nn.relu(hidden) @ last[0] + last[1]
 
 
@@ -106,6 +113,11 @@ class Sight(NamedTuple):
     lines: Lines
     depth_axis: Float[Array, "*batch 1 3"]
     features: Float[Array, "*batch features"]
+
+    @property
+    def pose(self) -> Float[Array, "*batch pose_features"]:
+        """The features that say nothing of the tracker."""
+        return self.features[..., :_POSE_FEATURES]
 
     def belief(self, outputs: Float[Array, "*batch outputs"]) -> Belief:
         outputs = outputs.reshape(*self.lines.shape[:-1], OUTPUTS)
@@ -121,9 +133,9 @@ class Sight(NamedTuple):
 
 
 def look(
-    lines: Lines, context: Lines, confidence: Float[Array, "*batch 11"], sensor: Sensor
+    lines: Lines, confidence: Float[Array, "*batch 11"], sensor: Sensor, average: Average
 ) -> Sight:
-    """`context` is the lines' mean over about CONTEXT_SECONDS."""
+    context = average(lines.reshape(*lines.shape[:-2], -1), CONTEXT_SECONDS).reshape(lines.shape)
     axes = frame_from(lines[..., HIPS, :] + lines[..., SHOULDERS, :], lines[..., TRUNK, :])[
         ..., None, :, :
     ]
@@ -136,12 +148,12 @@ def look(
     parts = (
         now,
         2 * (around - now),
+        4 * (length(now) - 1),
+        bends,
         2 * depth[..., None] * depth_axis,
         depth_axis[..., 0, :, None] * depth_axis,
-        4 * (length(now) - 1),
         2 * (across - 1),
         2 * jnp.abs(depth),
-        bends,
         2 * (1 - confidence),
         jnp.log(jnp.maximum(sensor.slow_error / size, 0.01) / 0.06),
         3 * sensor.flattening,

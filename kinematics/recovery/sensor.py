@@ -8,6 +8,7 @@ from jaxtyping import Bool, Float
 from kinematics.parallel import array_library
 from kinematics.recovery import prior
 from kinematics.recovery.config import Setup
+from kinematics.recovery.kinect import is_kinect_v2
 from kinematics.recovery.statistics import (
     FRAME_SECONDS,
     estimate_noise,
@@ -15,12 +16,13 @@ from kinematics.recovery.statistics import (
     median,
     median_of,
     observed_lengths,
+    ramp,
     size_of,
     spread_of,
     summarise_lengths,
+    thinned,
 )
 
-_MOST_FRAMES = 4096
 # The ratio of the two largest jitters from which the camera's axis begins to show, and shows fully.
 _ANISOTROPY = (1.25, 1.6)
 _OVERHEAD = (0.6, 0.8)
@@ -40,6 +42,7 @@ class Facts(NamedTuple):
     """1 for a tracker with slow error, and 0 for one with jitter at most."""
     fallibility: Float[Any, "..."]
     """0 for motion capture, whose bones are rigid and whose every jump is real, and else 1."""
+    is_kinect_v2: Float[Any, "..."]
 
     @property
     def is_video(self) -> Float[Any, "..."]:
@@ -52,11 +55,6 @@ class Facts(NamedTuple):
         return self.realism * (1 - size_of(self.sensor.depth_axis).clip(0, 1))
 
 
-def ramp(value: Any, start: Any, end: Any) -> Any:
-    """0 up to `start`, and 1 from `end`."""
-    return array_library(value, start).clip((value - start) / (end - start), 0, 1)
-
-
 def size_up(
     points: Float[Any, "frames joints 3"],
     seen: Bool[Any, "frames joints"],
@@ -66,7 +64,7 @@ def size_up(
 ) -> tuple[Facts, Float[Any, "3 3"]]:
     """The facts, and the jitter's axes as columns. The depth axis is given on those."""
     xp, config = array_library(points, times), setup.config
-    some = np.arange(0, len(times), 1 + len(times) // _MOST_FRAMES)
+    some = thinned(len(times))
     bones = summarise_lengths(
         *observed_lengths(points[some], seen[some], setup.tree), setup.skeleton
     )
@@ -107,7 +105,9 @@ def size_up(
     bone_lengths = bones.lengths if bone_lengths is None else bone_lengths
     sigma = xp.sqrt(sigma**2 + config.noise_floor**2)
     sensor = prior.Sensor(usual, scatter, depth_axis, flattening)
-    return Facts(sigma, bone_lengths, bones.spread, sensor, realism, fallibility), noise.axes
+    kinect = is_kinect_v2(points[some], seen[some]) * fallibility
+    facts = Facts(sigma, bone_lengths, bones.spread, sensor, realism, fallibility, kinect)
+    return facts, noise.axes
 
 
 def _lines(

@@ -35,6 +35,16 @@ class Noise(NamedTuple):
     sigma: Float[Any, "3"]
 
 
+def ramp(value: Any, start: Any, end: Any) -> Any:
+    """0 up to `start`, and 1 from `end`."""
+    return array_library(value, start).clip((value - start) / (end - start), 0, 1)
+
+
+def thinned(count: int) -> np.ndarray:
+    """Evenly spread frames, enough for any statistic."""
+    return np.arange(0, count, 1 + count // _MOST_SAMPLES)
+
+
 def median(values: Float[Any, "samples *rest"]) -> Float[Any, "*rest"]:
     """`np.nanmedian` over the first axis, ten times as fast on short clips, and silent."""
     xp = array_library(values)
@@ -133,7 +143,7 @@ def estimate_noise(
     """Jitter from third divided differences, which smooth movement hardly reaches. The axes come
     in the order of their jitter, the largest last."""
     xp = array_library(points, times)
-    frames = [xp.arange(0, len(times), 1 + len(times) // _MOST_SAMPLES)]
+    frames = [xp.asarray(thinned(len(times)))]
     for _ in range(3):
         later, exists = frames_after(times, frames[-1], FRAME_SECONDS)
         frames.append(later)

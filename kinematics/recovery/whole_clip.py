@@ -20,7 +20,6 @@ from kinematics.recovery.correction import correct, seen_bends
 from kinematics.recovery.detection import cauchy, is_valid, jump_surprise, trust
 from kinematics.recovery.floor import floor_springs, height_above, is_stooping, planted, with_floor
 from kinematics.recovery.gaps import with_middle_joints
-from kinematics.recovery.prior import CONTEXT_SECONDS
 from kinematics.recovery.smoothing import Differences, Track, differences, low_pass, smooth
 from kinematics.recovery.swaps import mend_swaps
 from kinematics.recovery.tape import Results, Tape, earlier, fill_gaps
@@ -153,8 +152,11 @@ def recover_whole_clips(tape: Tape, setup: Setup) -> Results:
         )
 
     estimate, paths = jax.lax.fori_loop(0, config.smoothing_rounds, presmooth, (start, paths))
-    context = low_pass(estimate, along, CONTEXT_SECONDS)
-    change, doubt = correct(estimate, context, tape.confidence * believed, known, facts, setup)
+
+    def average(values: Array, seconds: float) -> Array:
+        return low_pass(values[..., None, :], along, seconds)[..., 0, :]
+
+    change, doubt = correct(estimate, tape.confidence * believed, known, facts, setup, average)
     change = low_pass(change, along, config.correction_seconds)
     estimate, evidence = estimate + change, evidence._replace(positions=filled + change)
     standing = planted(

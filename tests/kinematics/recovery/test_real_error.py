@@ -5,7 +5,17 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from bioskel.simulation import film, pose_angles
-from kinematics import ANGLE_INDEX, HUMAN, Joint, RecoveryConfig, joints, recover, recover_online
+from kinematics import (
+    ANGLE_INDEX,
+    HUMAN,
+    MIRROR,
+    Joint,
+    RecoveryConfig,
+    joints,
+    recover,
+    recover_all,
+    recover_online,
+)
 from kinematics.recovery.config import Setup
 from kinematics.recovery.floor import find_floor
 from kinematics.recovery.sensor import size_up
@@ -61,27 +71,65 @@ def test_the_kind_of_tracker_is_read_off_the_recording():
 def test_slow_error_is_reduced_and_its_size_is_stated(jitter):
     truth = walk()
     tracked = drifting(truth, jitter=jitter)
+    if jitter is VIDEO:
+        tracked[..., 2] += (drifting(truth, 1, slow=0.06, jitter=0) - truth)[..., 2]
     motion, true = recover(observe(tracked)), recover(observe(truth))
     before, after = (error_mm(x, truth)[:, LIMBS].mean() for x in (tracked, motion.positions))
     assert after < before
     bends = joints("knee", "elbow")
     miss, stated = abs(motion.angles - true.angles), motion.angle_uncertainty
     assert (miss <= 2 * stated)[:, bends, 0].mean() > 0.85
-    assert np.degrees(np.median(stated[:, bends, 0])) < 20
+    assert np.degrees(np.median(stated[:, bends, 0])) < 25
     assert np.degrees(true.angle_uncertainty[:, bends, 0]).max() < 2
 
 
 @pytest.mark.parametrize("jitter", [DEPTH_CAMERA, VIDEO])
 @pytest.mark.parametrize("stiff", [0, 20])
 def test_a_stiff_knee_is_not_healed_and_the_other_keeps_its_range(jitter, stiff):
-    tracked = drifting(walk(left_knee=stiff), slow=0.012, jitter=jitter)
+    takes = [drifting(walk(left_knee=stiff), seed, 0.012, jitter) for seed in range(4)]
     wave = np.exp(2j * np.pi * 0.8 * SECONDS[:225, None])
-    seen, kept = (
-        4 * np.degrees(abs((wave * motion.angles[:225, joints("knee"), 0]).mean(0)))
-        for motion in (recover(observe(tracked), "frame"), recover(observe(tracked)))
+    knees = np.array([x.angles[:225, joints("knee"), 0] for x in recover_all(map(observe, takes))])
+    kept = 4 * np.degrees(abs((wave * knees).mean((0, 1))))
+    assert facts_of(takes[0])[0].realism == 1
+    assert abs(kept[0] - stiff) < 3.5 and 52 < kept[1] < 62
+
+
+def test_video_from_a_level_camera_is_not_tilted():
+    motion = recover(observe(drifting(walk(), jitter=VIDEO)))
+    depth = (motion.positions - walk())[..., 2].mean(0)
+    assert abs(depth[joints("shoulder")].mean() - depth[ANKLES].mean()) < 0.05
+
+
+def as_kinect_v2(points):
+    """It puts the shoulders' centre a little behind the line from mid-spine to neck."""
+    points, (left, right) = points.copy(), joints("shoulder")
+    back = np.cross(points[:, right] - points[:, left], UP)
+    back *= 0.0025 / np.linalg.norm(back, axis=-1, keepdims=True)
+    centre = points[:, Joint.SPINE_MID] / 4 + 0.75 * points[:, Joint.NECK] + back
+    points[:, joints("spine_shoulder", "girdle")] = centre[:, None]
+    return points
+
+
+def test_kinect_v2_is_told_from_other_trackers():
+    others = (walk(), drifting(walk()), drifting(walk(), jitter=VIDEO), as_kinect_v2(walk()))
+    assert [facts_of(x)[0].is_kinect_v2 for x in others] == [0, 0, 0, 0]
+    assert facts_of(as_kinect_v2(drifting(walk())))[0].is_kinect_v2 == 1
+
+
+def test_the_correction_for_kinect_v2_keeps_a_limp_and_favours_no_side():
+    tracked = as_kinect_v2(drifting(walk(left_knee=15), slow=0.012))
+    corrected, plain, mirrored = (
+        recover(observe(points), config=RecoveryConfig(kinect_strength=strength))
+        for points, strength in (
+            (tracked, 1.0),
+            (tracked, 0.0),
+            (tracked[:, MIRROR] * [-1, 1, 1], 1.0),
+        )
     )
-    assert facts_of(tracked)[0].realism == 1
-    np.testing.assert_allclose(kept, seen, atol=4)
+    knees = [np.degrees(x.angles[:, joints("knee"), 0]) for x in (corrected, plain, mirrored)]
+    assert abs(knees[0] - knees[1]).max() > 1
+    np.testing.assert_allclose(knees[0].std(0), knees[1].std(0), atol=2)
+    np.testing.assert_allclose(knees[0], knees[2][:, ::-1], atol=0.5)
 
 
 def test_a_knee_does_not_fold_when_its_hip_is_seen_past_its_limits():

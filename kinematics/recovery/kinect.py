@@ -1,0 +1,55 @@
+"""What is particular to Kinect v2: its limbs' directions are off in a way that follows the pose.
+
+A linear map, fitted against Vicon by `benchmarks/fit_kinect.py`, takes part of that out.
+"""
+
+from functools import cache
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Bool, Float
+
+from kinematics.model.body import joints
+from kinematics.model.rotations import rotate
+from kinematics.recovery.prior import Lines, Sight
+from kinematics.recovery.statistics import median_of, ramp, size_of
+
+WEIGHTS_FILE = "kinect_weights.npz"
+_SPINE = joints("spine_mid", "spine_shoulder", "neck")
+# Kinect v2 puts the shoulders' centre on a curve from mid-spine to neck, 2 to 3 mm from three
+# quarters of the way. Other trackers are over 10 mm from there, and a straight spine is on it.
+_SPINE_SHARES, _NEAREST, _FARTHEST = np.array([0.25, -1, 0.75]), (0.001, 0.0016), (0.0035, 0.0045)
+# Past the poses that it was fitted to, in units of their reach, the map fades out.
+_FADING = (1.0, 1.6)
+
+
+class Weights(NamedTuple):
+    mean: Float[Any, " features"]
+    whitening: Float[Any, "features features"]
+    """Takes 99% of the fitted poses, less their mean, to within 1 of the origin."""
+    slopes: Float[Any, "features 33"]
+
+
+@cache
+def shipped_weights() -> Weights:
+    with files(__package__).joinpath(WEIGHTS_FILE).open("rb") as file, np.load(file) as stored:
+        return Weights(**stored)
+
+
+def is_kinect_v2(
+    points: Float[Any, "frames joints 3"], seen: Bool[Any, "frames joints"]
+) -> Float[Any, ""]:
+    """From 0 to 1. It goes by the joints alone, so that no file format or flag changes a result."""
+    off_line = size_of((points[:, _SPINE] * _SPINE_SHARES[:, None]).sum(1))
+    usual = median_of(off_line, seen[:, _SPINE].all(-1))
+    return ramp(usual, *_NEAREST) * (1 - ramp(usual, *_FARTHEST))
+
+
+def turn_of_lines(sight: Sight, weights: Weights) -> Lines:
+    """What to add to each line, in units of its length."""
+    pose = sight.pose - weights.mean
+    novelty = jnp.sqrt(((pose @ weights.whitening) ** 2).sum(-1, keepdims=True) + 1e-12)
+    change = (1 - ramp(novelty, *_FADING)) * (pose @ weights.slopes)
+    return rotate(sight.axes, change.reshape(sight.lines.shape))
