@@ -1,5 +1,6 @@
 """The commands' jobs as functions. docs/python.md has examples."""
 
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,6 +18,7 @@ from bioskel.recovered import Recovered
 from kinematics import Cost, RecoveryConfig
 
 if TYPE_CHECKING:
+    from bioskel.fusion import Fused
     from bioskel.recognition.evaluate import Metrics
     from bioskel.recognition.predict import Prediction
 
@@ -40,14 +42,42 @@ def read(source: Source, **options: Any) -> Recording:
     return _read(source, reading)
 
 
+def _recovery_options(
+    options: dict[str, Any],
+) -> tuple[RecoveryConfig | None, ReadOptions, RecoveryOptions]:
+    config = options.pop("config") if isinstance(options.get("config"), RecoveryConfig) else None
+    reading, recovery = from_keywords(options, ReadOptions, RecoveryOptions)
+    return config, reading, recovery
+
+
 def recover(source: Source, *, costs: Sequence[Cost] = (), **options: Any) -> Recovered:
     """`options` are the fields of RecoveryOptions, and of ReadOptions for a file or an array.
 
     `config` may also be a RecoveryConfig. `costs` see the recording on right-handed axes.
     """
-    config = options.pop("config") if isinstance(options.get("config"), RecoveryConfig) else None
-    reading, recovery = from_keywords(options, ReadOptions, RecoveryOptions)
+    config, reading, recovery = _recovery_options(options)
     return next(recover_recordings([read(source, **vars(reading))], recovery, config, costs))[1]
+
+
+def fuse(
+    sources: Sequence[Source], *, offsets: Sequence[float] | None = None, **options: Any
+) -> "Fused":
+    """One motion from several cameras' recordings of a take. `options` are those of `recover`.
+
+    `offsets` say about how many seconds after the first recording each other one starts. An offset
+    that may be wrong raises a UserWarning.
+    """
+    from bioskel.fusion import fuse_recordings
+
+    if not isinstance(sources, list | tuple):
+        raise InputError("fuse takes a list of recordings, files or arrays")
+    config, reading, recovery = _recovery_options(options)
+    recordings = [read(source, **vars(reading)) for source in sources]
+    fused = fuse_recordings(recordings, recovery, offsets, config)
+    for camera in fused.cameras:
+        for doubt in camera.doubts:
+            warnings.warn(f"{camera.path}: {doubt}", stacklevel=2)
+    return fused
 
 
 def encode(recording: Recording, recovered: Recovered) -> dict[str, np.ndarray]:

@@ -4,13 +4,27 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
 
 from bioskel.errors import InputError
 from bioskel.io.calibration import load_options
 from bioskel.options import RecoveryOptions
 from bioskel.recording import Recording
 from bioskel.recovered import Recovered
-from kinematics import Cost, Descent, Observation, RecoveryConfig, Solver, recover_all
+from kinematics import (
+    Cost,
+    Descent,
+    Limits,
+    Motion,
+    Observation,
+    RecoveryConfig,
+    Solver,
+    recover_all,
+)
+from kinematics.recovery.entry import Method
 
 # Whole-clip recovery solves again in each of its rounds, from where the last one ended.
 _DESCENT_STEPS = {"robust": 40, "paper": 200, "frame": 200}
@@ -38,37 +52,48 @@ def _descent(name: str, steps: int) -> Descent:
     return Descent(optimizers[name](), steps)
 
 
+class Recoverer(NamedTuple):
+    """What RecoveryOptions name, loaded and checked."""
+
+    method: Method
+    limits: Limits
+    bone_lengths: Float[np.ndarray, "23"] | None
+    solver: Solver | None
+    config: RecoveryConfig
+    costs: Sequence[Cost]
+
+    @classmethod
+    def of(
+        cls, options: RecoveryOptions, config: RecoveryConfig | None, costs: Sequence[Cost] = ()
+    ) -> "Recoverer":
+        """`config` stands in for the one that `options` name."""
+        limits, lengths, named = load_options(options)
+        config = config or named or RecoveryConfig()
+        if options.smoothing is not None:
+            config = replace(config, smoothing=options.smoothing)
+        return cls(options.method, limits, lengths, _solver(options), config, costs)
+
+    def run(self, observations: Iterable[Observation], config: RecoveryConfig) -> Iterator[Motion]:
+        arguments = self.method, self.limits, self.bone_lengths, self.solver
+        return recover_all(observations, *arguments, config=config, costs=self.costs)
+
+
 def recover_recordings(
     recordings: Iterable[Recording],
     options: RecoveryOptions,
     config: RecoveryConfig | None = None,
     costs: Sequence[Cost] = (),
 ) -> Iterator[tuple[Recording, Recovered]]:
-    """In order, holding only the few recordings that are in flight.
-
-    `config` stands in for the one that `options` name.
-    """
-    limits, lengths, named = load_options(options)
-    config = config or named or RecoveryConfig()
-    if options.smoothing is not None:
-        config = replace(config, smoothing=options.smoothing)
-    waiting: deque[Recording] = deque()
+    """In order, holding only the few recordings that are in flight."""
+    recoverer, waiting = Recoverer.of(options, config, costs), deque[Recording]()
 
     def observations() -> Iterator[Observation]:
         for recording in recordings:
             waiting.append(recording)
             yield from recording.observations()
 
-    motions = recover_all(
-        observations(),
-        options.method,
-        limits,
-        lengths,
-        _solver(options),
-        config=config,
-        costs=costs,
-    )
+    motions = recoverer.run(observations(), recoverer.config)
     for first in motions:
         recording = waiting.popleft()
         bodies = [first, *(next(motions) for _ in recording.positions[1:])]
-        yield recording, Recovered.assemble(recording, bodies, limits)
+        yield recording, Recovered.assemble(recording, bodies, recoverer.limits)

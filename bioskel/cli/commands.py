@@ -55,6 +55,47 @@ def recover(
     return tally.finish()
 
 
+def fuse(
+    inputs: Positional[list[Path]],
+    out: Path,
+    offsets: tuple[float, ...] | None = None,
+    read: ReadOptions = _READ,
+    recovery: RecoveryOptions = _RECOVERY,
+) -> int:
+    """Make one motion from several cameras' recordings of a take. Needs no calibration or clock.
+
+    Args:
+        inputs: The recordings, or a folder of them. The first gives the axes and the frames.
+        out: The file to write, in the format of its ending.
+        offsets: For each recording after the first, how many seconds later it starts, to within
+            0.3. Needed only where the movement repeats exactly.
+    """
+    start_jax(device_per_core=True)
+    from bioskel.analysis.quality import assess
+    from bioskel.fusion import fuse_recordings
+    from bioskel.io.files import refuse_overwriting
+    from bioskel.io.finding import find_recordings
+    from bioskel.io.journal import write_own
+    from bioskel.io.reading import check_options, read_file
+    from bioskel.io.saving import files_for, format_of
+
+    format_of(out)
+    check_options(read)
+    paths = find_recordings(inputs)
+    refuse_overwriting(out, paths)
+    fused = fuse_recordings([read_file(path, read) for path in paths], recovery, offsets)
+    for path, write in files_for(fused, out).items():
+        write_own(path, write)
+    for camera in fused.cameras:
+        say(str(camera))
+        for doubt in camera.doubts:
+            warn(f"warning: {camera.path}: {doubt}")
+    views = "1 view" if len(paths) == 1 else f"{len(paths)} views"
+    people = f" of {len(fused.positions)} people" if len(fused.positions) > 1 else ""
+    say(f"{views}{people} -> {out}: {assess(fused.recording, fused)}")
+    return 0
+
+
 def encode(
     inputs: Positional[list[Path]],
     out: Path,
@@ -187,7 +228,7 @@ def view(
 
 _COMMANDS: dict[str, Callable[..., int]] = {
     command.__name__: command
-    for command in (demo, recover, encode, view, calibrate, train, evaluate, predict)
+    for command in (demo, recover, fuse, encode, view, calibrate, train, evaluate, predict)
 }
 
 

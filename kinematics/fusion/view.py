@@ -1,0 +1,184 @@
+"""One camera's sight of one person, after that recording has been recovered alone."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float
+from scipy.ndimage import gaussian_filter1d
+
+from kinematics.model.body import HUMAN, MIRROR, Joint
+from kinematics.recovery import prior
+from kinematics.recovery.config import Setup
+from kinematics.recovery.floor import travels
+from kinematics.recovery.observation import (
+    LONGEST_BRIDGED_GAP,
+    Motion,
+    Observation,
+    mask_lost,
+    with_derived,
+)
+from kinematics.recovery.sensor import size_up
+from kinematics.recovery.statistics import FRAME_SECONDS, frames_after, median_of, ramp, size_of
+
+Times = Float[np.ndarray, " frames"]
+Lines = Float[np.ndarray, "frames lines 3"]
+LinesSeen = Bool[np.ndarray, "frames lines"]
+
+_ADULT_LINES = np.array([0.27, 0.27, 0.24, 0.24, 0.43, 0.43, 0.4, 0.4, 0.16, 0.33, 0.45])
+_LEAST_SCATTER, _STRIDE_SECONDS = 0.004, 1.5
+# The confidence in a joint that is lost for now, and the least that is more than a guess.
+_INFERRED, _GUESS = 0.1, 0.05
+_STAND_IN_DOUBT = 4
+# Furniture taken for a person jitters this much more than the person did, and goes nowhere: in a
+# second it moves only so many times as far as in a frame.
+_GHOST_JITTER, _GHOST_MOVEMENT = (1.5, 2.2), (2.0, 3.0)
+
+
+class Track(NamedTuple):
+    """What a view says in each frame."""
+
+    positions: Float[np.ndarray, "frames 23 3"]
+    confidence: Float[np.ndarray, "frames 23"]
+    """Zero where the view shows nothing."""
+    sighting: Float[np.ndarray, "frames 23"]
+    """The tracker's own confidence. Zero where the joint is lost, and only inferred."""
+    doubt: Float[np.ndarray, "frames 23"]
+    """Of the direction of the bone that ends at each joint, in radians."""
+    angle_uncertainty: Float[np.ndarray, "frames 23 3"]
+
+    def exchanged(self, where: Bool[np.ndarray, " frames"] | bool = True) -> "Track":
+        """With left and right exchanged."""
+        return Track._make(
+            np.where(np.reshape(where, (-1,) + (1,) * (x.ndim - 1)), x[:, MIRROR], x) for x in self
+        )
+
+    @property
+    def pelvis(self) -> Float[np.ndarray, "frames 3"]:
+        return self.positions[:, Joint.SPINE_BASE]
+
+    @property
+    def present(self) -> Bool[np.ndarray, " frames"]:
+        return self.confidence.max(-1) > _GUESS
+
+    def lines(self) -> tuple[Lines, LinesSeen]:
+        """The limbs, hips, shoulders and trunk, which every tracker has; and which are seen."""
+        seen = prior.lines_seen(self.confidence[:, prior.JOINTS] > _GUESS)
+        return prior.to_lines(self.positions[:, prior.JOINTS]) * seen[..., None], seen
+
+    def adult_lines(self) -> tuple[Lines, LinesSeen]:
+        """At an adult's lengths, so that neither scale nor a tracker's proportions count."""
+        lines, seen = self.lines()
+        return lines * (_ADULT_LINES / size_of(lines))[..., None], seen
+
+    def signature(self, times: Times, with_travel: bool) -> tuple[Lines, LinesSeen]:
+        """What two views are matched by: `adult_lines`, and the pelvis's velocity as one more."""
+        lines, seen = self.adult_lines()
+        if not with_travel or len(times) < 2:
+            return lines, seen
+        steps = np.gradient(self.pelvis, times, axis=0)
+        usable = self.present & np.r_[self.present[1:], True] & np.r_[True, self.present[:-1]]
+        stride = _STRIDE_SECONDS * mean_nearby(steps, usable[:, None], 0.1, times)
+        return np.concatenate([lines, (stride * usable[:, None])[:, None]], 1), np.c_[seen, usable]
+
+    def line_lengths(self) -> Float[np.ndarray, "11"]:
+        """Zero for a line that is never seen."""
+        lines, seen = self.lines()
+        return median_of(size_of(lines), seen)
+
+
+class View(NamedTuple):
+    times: Times
+    track: Track
+    scatter: float
+    """Of the limbs' lengths as tracked, in metres: the measure of the tracker's error."""
+    depth_axis: Float[np.ndarray, "3"]
+    """Of length 1 if the error lies along one axis, and 0 if it does not."""
+    travels: bool
+    """False if the hips are held at the origin."""
+
+    def at(self, times: Times) -> Track:
+        """Interpolated. There is no confidence outside the recording, or in its pauses."""
+        place = np.interp(times, self.times, np.arange(len(self.times)))
+        before, after = np.floor(place).astype(int), np.ceil(place).astype(int)
+        share, step = place - before, frame_seconds(self.times)
+        track = Track._make(x[before] + ((x[after] - x[before]).T * share).T for x in self.track)
+        shown = (self.times[0] - step / 2 <= times) & (times <= self.times[-1] + step / 2)
+        shown &= self.times[after] - self.times[before] <= max(LONGEST_BRIDGED_GAP, 2 * step)
+        confidence, sighting = (
+            np.minimum(x[before], x[after]) * shown[:, None]
+            for x in (self.track.confidence, self.track.sighting)
+        )
+        return track._replace(confidence=confidence, sighting=sighting)
+
+
+def frame_seconds(times: Times) -> float:
+    return float(np.median(np.diff(times))) if len(times) > 1 else FRAME_SECONDS
+
+
+def blurred(values: np.ndarray, seconds: float, times: Times) -> np.ndarray:
+    """Along the first axis, by a Gaussian of that standard deviation."""
+    return gaussian_filter1d(np.asarray(values, float), seconds / frame_seconds(times), axis=0)
+
+
+def mean_nearby(values: np.ndarray, weights: Any, seconds: float, times: Times) -> np.ndarray:
+    total, weight = (blurred(x, seconds, times) for x in (values * weights, weights))
+    return total / (weight + 1e-9)
+
+
+def movement(lines: Lines, seen: LinesSeen, seconds: float, times: Times) -> Times:
+    """How far the lines typically go in so many `seconds`, around each moment."""
+    later, exists = frames_after(times, np.arange(len(times)), seconds)
+    usable = seen & seen[later] & exists[:, None]
+    steps = (size_of(lines[later] - lines) * usable).sum(-1) / np.maximum(usable.sum(-1), 1)
+    return np.exp(mean_nearby(np.log(steps + 1e-4), usable.any(-1), 0.7, times))
+
+
+def _is_ghost(lines: Lines, seen: LinesSeen, times: Times) -> Times:
+    """From 0 to 1, for raw lines."""
+    jitter, progress = (movement(lines, seen, seconds, times) for seconds in (FRAME_SECONDS, 1.0))
+    stillness = 1 - ramp(progress / jitter, *_GHOST_MOVEMENT)
+    later = frames_after(times, np.arange(len(times)), FRAME_SECONDS)[0]
+    usable = (seen & seen[later])[:, prior.LIMBS]
+    stretch = (abs(size_of(lines[later]) - size_of(lines))[:, prior.LIMBS] * usable).sum(-1)
+    stretch = mean_nearby(
+        np.log(stretch / usable.sum(-1).clip(1) + 1e-3), usable.any(-1), 0.7, times
+    )
+    calm = np.percentile(stretch[usable.any(-1)], 5) if usable.any() else 0.0
+    return stillness * ramp(np.exp(stretch - calm), *_GHOST_JITTER)
+
+
+def make_view(
+    observation: Observation, motion: Motion, tracked: Bool[np.ndarray, "23"], setup: Setup
+) -> View:
+    """`tracked` is False for the joints that the tracker lacks, and that are only stand-ins."""
+    tree, config, times = HUMAN.tree, setup.config, np.asarray(observation.times, float)
+    points, confidence = mask_lost(observation.positions, observation.confidence, tree)
+    seen = confidence > 0
+    facts, axes = size_up(points, seen, times, None, setup)
+    # Recovery brings what one camera's prior knows, but also the limits' and springs' bias.
+    believed = (motion.valid & seen)[..., None]
+    positions = motion.positions + config.view_raw_share * believed * (points - motion.positions)
+    ghost = _is_ghost(
+        prior.to_lines(points[:, prior.JOINTS]), prior.lines_seen(seen[:, prior.JOINTS]), times
+    )
+    sighting = confidence[:, tree.same_place] * (ghost < 0.5)[:, None]
+    sighting[:, Joint.SPINE_BASE] = sighting[:, tree.joints("hip")].min(-1)
+    sure = np.where(motion.valid, 1.0, np.where(sighting > 0, config.view_doubted, _INFERRED))
+    # Trackers such as MediaPipe guess at limbs that are out of the picture throughout.
+    sure *= np.maximum((1 - ghost)[:, None] * (sighting >= 0.5).any(0), _GUESS / 10)
+    doubt = motion.angle_uncertainty[:, tree.parent_or_self, 0]
+    doubt = np.where(doubt > 0, doubt, np.median(doubt, -1, keepdims=True))
+    track = Track(
+        positions=positions,
+        confidence=sure * with_derived(seen.any(0), tree) * motion.present[:, None],
+        sighting=sighting,
+        doubt=doubt * np.where(tracked, 1, _STAND_IN_DOUBT),
+        angle_uncertainty=motion.angle_uncertainty,
+    )
+    return View(
+        times=times,
+        track=track,
+        scatter=max(float(facts.sensor.slow_error), _LEAST_SCATTER),
+        depth_axis=axes @ facts.sensor.depth_axis,
+        travels=bool(travels(points, seen, tree) > 0.5 or np.median(size_of(track.pelvis)) > 0.3),
+    )
