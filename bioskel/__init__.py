@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from bioskel.analysis.quality import assess  # noqa: F401
-    from bioskel.api import encode, fuse, predict, read, recover, save, train, view  # noqa: F401
+    from bioskel.api import encode, fuse, predict, read, recover, report, save, train, view  # noqa: F401
     from bioskel.errors import InputError  # noqa: F401
     from bioskel.io.layouts import LAYOUTS  # noqa: F401
     from bioskel.recording import Recording  # noqa: F401
@@ -16,7 +16,7 @@ __version__ = "0.2.0"
 # Loaded on first use, so that the command's --help does not wait for JAX.
 _HOMES = {
     **dict.fromkeys(
-        ("encode", "fuse", "predict", "read", "recover", "save", "train", "view"), "api"
+        ("encode", "fuse", "predict", "read", "recover", "report", "save", "train", "view"), "api"
     ),
     "InputError": "errors",
     "LAYOUTS": "io.layouts",

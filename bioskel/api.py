@@ -18,6 +18,7 @@ from bioskel.recovered import Recovered
 from kinematics import Cost, RecoveryConfig
 
 if TYPE_CHECKING:
+    from bioskel.analysis.findings import Findings
     from bioskel.fusion import Fused
     from bioskel.recognition.evaluate import Metrics
     from bioskel.recognition.predict import Prediction
@@ -78,6 +79,19 @@ def fuse(
         for doubt in camera.doubts:
             warnings.warn(f"{camera.path}: {doubt}", stacklevel=2)
     return fused
+
+
+def report(
+    inputs: Sequence[Path | str] | Path | str, out: Path | str, **options: Any
+) -> "list[Findings]":
+    """Writes what the command does. A recording that cannot be used raises a UserWarning."""
+    from bioskel.reporting import write_report
+
+    reading, recovery = from_keywords(options, ReadOptions, RecoveryOptions)
+    inputs = [inputs] if isinstance(inputs, Path | str) else inputs
+    return write_report(
+        inputs, Path(out), reading, recovery, lambda error: warnings.warn(str(error), stacklevel=2)
+    )
 
 
 def encode(recording: Recording, recovered: Recovered) -> dict[str, np.ndarray]:

@@ -16,8 +16,6 @@ from kinematics import Joint, RecoveryConfig
 from kinematics.fusion.entry import CameraMismatch, Finding, Footage, Fusion, fuse
 
 _MOST_CAMERAS, _MOST_SECONDS, _MOST_FRAMES = 16, 3600, 500_000
-# Cameras within this many degrees of one line share their blind axis.
-_IN_LINE = 25
 
 
 @dataclass(frozen=True)
@@ -78,6 +76,8 @@ def _camera(recording: Recording, found: Finding, first: Recording, reference: F
     notes, doubts = list(recording.notes), []
     if found.exchanged > 0.01:
         notes.append(f"left and right exchanged in {found.exchanged:.0%} of its frames")
+    if found.ghost:
+        notes.append(f"{found.ghost:.0%} of its frames left out, as showing no person")
     camera = Camera(
         recording.path, miss_mm=1000 * found.miss, outvoted_percent=100 * found.outvoted
     )
@@ -90,8 +90,6 @@ def _camera(recording: Recording, found: Finding, first: Recording, reference: F
     degrees = abs(np.degrees(np.arctan2(np.cross(ours, theirs) @ first.up, ours @ theirs)))
     if np.linalg.det(placed.rotation) < 0:
         notes.append("a mirror image of the first")
-    if min(degrees, 180 - degrees) < _IN_LINE:
-        notes.append("nearly in line with the first, so it adds little depth")
     if timing.lead.rate != 1:
         notes.append(f"its frames come {timing.lead.rate:.2f} times as fast as stated")
     if timing.wanders:
@@ -187,5 +185,5 @@ def fuse_recordings(
         _camera(each, found, first, fusion.findings[0])
         for each, found in zip(recordings, fusion.findings, strict=True)
     )
-    recovered = Recovered.assemble(pooled, fusion.motions, recoverer.limits)
+    recovered = recoverer.assemble(pooled, fusion.motions)
     return Fused(**vars(recovered), cameras=cameras, recording=pooled)

@@ -7,10 +7,23 @@ from kinematics import ANGLE_INDEX, DISTINCT_JOINTS, JOINT_NAMES, LONGEST_BRIDGE
 
 Joints = Bool[np.ndarray, "bodies frames 23"]
 
+GRAVITY_ANGLES = (
+    *(f"pelvis_{way}" for way in ("tilt", "obliquity", "rotation")),
+    *(f"trunk_{way}" for way in ("flexion", "bend", "rotation")),
+)
+ANGLE_NAMES = (
+    *ANGLE_INDEX,
+    *(f"shoulder_{way}_{side}" for way in ("flexion", "abduction") for side in ("left", "right")),
+    *GRAVITY_ANGLES,
+)
+"""The solver's, and then those that are worked out from them. Stored files rely on this order."""
+
 # For an angle whose name starts so, the joints that must all be measured; of "a|b", either.
 # A knee or elbow that is lost still has to join its neighbours.
 # A limb's joints are on the angle's side, unless they end in "s".
 _NEEDS = {
+    "pelvis": "hips shoulders",
+    "trunk": "hips shoulders",
     "spine_rotation": "hips shoulders",
     "spine": "hips spine_mid shoulders",
     "neck": "shoulders neck|head",
@@ -42,9 +55,9 @@ def _requirements(angle: str) -> list[np.ndarray]:
     return found
 
 
-_PAIRS = [(k, any_of) for k, name in enumerate(ANGLE_INDEX) for any_of in _requirements(name)]
+_PAIRS = [(k, any_of) for k, name in enumerate(ANGLE_NAMES) for any_of in _requirements(name)]
 _ANY_OF = np.transpose([np.isin(list(Joint), any_of) for _, any_of in _PAIRS])
-_NEEDED_BY = np.array([np.arange(len(ANGLE_INDEX)) == k for k, _ in _PAIRS])
+_NEEDED_BY = np.array([np.arange(len(ANGLE_NAMES)) == k for k, _ in _PAIRS])
 _SLOTS = np.array([3 * joint + axis for joint, axis in ANGLE_INDEX.values()])
 
 
@@ -60,17 +73,18 @@ def observed_joints(seen: Joints, times: Float[np.ndarray, " frames"]) -> Joints
     return observed
 
 
+def shown_angles(real: Bool[np.ndarray, "frames 23"]) -> Bool[np.ndarray, "frames angles"]:
+    """Which of ANGLE_NAMES these joints show."""
+    # Most frames show the same joints as the one before.
+    is_new = np.r_[True, (real[1:] != real[:-1]).any(-1)][: len(real)]
+    return ~(~(real[is_new] @ _ANY_OF) @ _NEEDED_BY)[is_new.cumsum() - 1]
+
+
 def measured_angles(real: Joints) -> Bool[np.ndarray, "bodies frames 23 3"]:
     """`real` are the observed joints, without stand-ins for those that the tracker lacks."""
-    measured = np.zeros((*real.shape, 3), bool)
-    # Most frames show the same joints as the one before.
-    shown = np.flatnonzero(real.any(-1))
-    flat = real.reshape(-1, len(Joint))[shown]
-    is_new = np.r_[True, (flat[1:] != flat[:-1]).any(-1)][: len(flat)]
-    lacking = ~(flat[is_new] @ _ANY_OF)
-    measured.reshape(-1, 3 * len(Joint))[np.ix_(shown, _SLOTS)] = ~(lacking @ _NEEDED_BY)[
-        is_new.cumsum() - 1
-    ]
+    measured, shown = np.zeros((*real.shape, 3), bool), np.flatnonzero(real.any(-1))
+    own = shown_angles(real.reshape(-1, len(Joint))[shown])[:, : len(ANGLE_INDEX)]
+    measured.reshape(-1, 3 * len(Joint))[np.ix_(shown, _SLOTS)] = own
     return measured
 
 

@@ -10,7 +10,8 @@ FRAME_RATES = (1.0, 2000.0)
 
 Units = Literal["m", "cm", "mm", "in"]
 Axis = Literal["x", "y", "z", "+x", "+y", "+z", "-x", "-y", "-z"]
-Format = Literal["npz", "csv", "bvh", "trc"]
+Format = Literal["npz", "csv", "bvh", "trc", "mot", "c3d"]
+Axes = Literal["floor", "input"]
 Precision = Literal["float32", "bfloat16"]
 Fusion = Literal["average", "maximum", "weighted", "joint"]
 Stream = Literal["jea", "jea-xyz", "jedm", "jedm-raw", "coordinates", "coordinates-raw"]
@@ -44,7 +45,7 @@ class RecoveryOptions(Checked):
     limits: str = "healthy"
     """Joint limits: healthy, aaos, or a JSON file of ranges in degrees."""
     calibration: Path | None = None
-    """Bone lengths from `bioskel calibrate`, in place of each recording's own."""
+    """Bone lengths, and any standing zero, from `bioskel calibrate`."""
     smoothing: float | None = None
     """A factor on how strongly `robust` smooths: 0 for none, 2 for more. The default is 1."""
     solver: Literal["gauss-newton", "adam", "sgd", "lbfgs"] = "gauss-newton"

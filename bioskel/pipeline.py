@@ -4,16 +4,18 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 
 from bioskel.errors import InputError
-from bioskel.io.calibration import load_options
+from bioskel.io.calibration import load_options, load_zero
+from bioskel.io.finding import is_recovered
 from bioskel.options import RecoveryOptions
 from bioskel.recording import Recording
-from bioskel.recovered import Recovered
+from bioskel.recovered import NO_ZERO, Recovered, load_recovered
 from kinematics import (
     Cost,
     Descent,
@@ -61,6 +63,7 @@ class Recoverer(NamedTuple):
     solver: Solver | None
     config: RecoveryConfig
     costs: Sequence[Cost]
+    standing_zero: Float[np.ndarray, " named_angles"]
 
     @classmethod
     def of(
@@ -71,11 +74,26 @@ class Recoverer(NamedTuple):
         config = config or named or RecoveryConfig()
         if options.smoothing is not None:
             config = replace(config, smoothing=options.smoothing)
-        return cls(options.method, limits, lengths, _solver(options), config, costs)
+        zero = NO_ZERO.copy() if options.calibration is None else load_zero(options.calibration)
+        return cls(options.method, limits, lengths, _solver(options), config, costs, zero)
 
     def run(self, observations: Iterable[Observation], config: RecoveryConfig) -> Iterator[Motion]:
         arguments = self.method, self.limits, self.bone_lengths, self.solver
         return recover_all(observations, *arguments, config=config, costs=self.costs)
+
+    def assemble(self, recording: Recording, motions: Sequence[Motion]) -> Recovered:
+        return Recovered.assemble(recording, motions, self.limits, self.standing_zero)
+
+
+def stored_pair(path: Path, options: RecoveryOptions) -> tuple[Recording, Recovered] | None:
+    """A recovered .npz as it is, unless `options` ask for it to be recovered another way."""
+    is_stored = path.suffix.lower() == ".npz" and is_recovered(path)
+    if not is_stored or replace(options, calibration=None) != RecoveryOptions():
+        return None
+    recovered = load_recovered(path)
+    if options.calibration is not None:
+        recovered = replace(recovered, standing_zero=Recoverer.of(options, None).standing_zero)
+    return recovered.as_recording(path), recovered
 
 
 def recover_recordings(
@@ -96,4 +114,4 @@ def recover_recordings(
     for first in motions:
         recording = waiting.popleft()
         bodies = [first, *(next(motions) for _ in recording.positions[1:])]
-        yield recording, Recovered.assemble(recording, bodies, recoverer.limits)
+        yield recording, recoverer.assemble(recording, bodies)

@@ -1,10 +1,10 @@
 """Recovered motion, and its `.npz` file."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -12,11 +12,16 @@ from jaxtyping import Bool, Float, Int
 from bioskel.errors import FileFault, InputError, blaming
 from bioskel.io.clock import DEFAULT_FPS
 from bioskel.io.readers.arrays import load_npz
-from bioskel.measured import measured_angles, observed_joints
+from bioskel.measured import ANGLE_NAMES, measured_angles, observed_joints
 from bioskel.recording import Recording
 from kinematics import ANGLE_INDEX, AXES, JOINT_NAMES, PARENTS, REST_DIRECTIONS, Limits, Motion
 
+if TYPE_CHECKING:
+    from bioskel.analysis.angles import BodyAngles
+
 FORMAT_VERSION = 1
+ALREADY_RECOVERED = "already recovered"
+NO_ZERO = np.full(len(ANGLE_NAMES), np.nan)
 # A step between frames is a pause if it is longer than both of these.
 _HOLE_SECONDS, _HOLE_STEPS = 0.25, 3.5
 _ANGLE_NAMES = np.full(AXES.shape[:2], "", f"U{max(map(len, ANGLE_INDEX))}")
@@ -56,10 +61,18 @@ class Recovered:
     """The joints that show the angle were observed. Elsewhere it is only a guess."""
     angle_uncertainty: Float[np.ndarray, "bodies frames 23 3"]
     """One standard deviation. NaN in files from before it was estimated."""
+    standing_zero: Float[np.ndarray, " named_angles"] = field(
+        default_factory=NO_ZERO.copy, kw_only=True
+    )
+    """What each named angle read in a calibration's standing trial. NaN without one."""
 
     @classmethod
     def assemble(
-        cls, recording: Recording, motions: Sequence[Motion], limits: Limits
+        cls,
+        recording: Recording,
+        motions: Sequence[Motion],
+        limits: Limits,
+        standing_zero: np.ndarray,
     ) -> "Recovered":
         """Takes over the motions' arrays."""
         bodies = Motion._make(
@@ -88,6 +101,7 @@ class Recovered:
             observed=observed,
             angle_uncertainty=bodies.angle_uncertainty,
             angle_measured=measured_angles(observed & recording.tracked),
+            standing_zero=standing_zero,
         )
 
     @property
@@ -108,19 +122,44 @@ class Recovered:
         steps = np.diff(self.times)[~self.holes]
         return float(1 / steps.mean()) if len(steps) else DEFAULT_FPS
 
+    @cached_property
+    def body_angles(self) -> "list[BodyAngles]":
+        """Every named angle, as a clinician reads it, with the body upright on the floor."""
+        from bioskel.analysis.angles import read_angles
+
+        return read_angles(self)
+
     def degrees(self, name: str) -> Float[np.ndarray, "bodies frames"]:
         """One angle by its anatomical name, such as `knee_flexion_left`. It is NaN for a body
         that never shows it; `angle_measured` tells the frames."""
-        if name not in ANGLE_INDEX:
-            raise InputError(f"no angle is named {name!r}; the angles are {', '.join(ANGLE_INDEX)}")
-        at = (..., *ANGLE_INDEX[name])
+        if name not in ANGLE_NAMES:
+            raise InputError(f"no angle is named {name!r}; the angles are {', '.join(ANGLE_NAMES)}")
+        column, frames = ANGLE_NAMES.index(name), np.arange(len(self.times))
+        courses = [body.degrees[body.upright.nearest(frames), column] for body in self.body_angles]
         return np.where(
-            self.angle_measured[at].any(1, keepdims=True), np.degrees(self.angles[at]), np.nan
+            [[body.measured[:, column].any()] for body in self.body_angles], courses, np.nan
+        )
+
+    def as_recording(self, path: Path) -> Recording:
+        """Stands in for the raw recording, where only this was kept."""
+        positions = np.where(self.observed[..., None], self.positions, np.nan)
+        tracked, confidence = self.valid.max((0, 1)), self.observed.astype(np.float32)
+        notes = (ALREADY_RECOVERED,)
+        return Recording(
+            path,
+            positions,
+            self.times,
+            confidence,
+            tracked,
+            self.hand_states,
+            self.up,
+            self.mirrored,
+            notes,
         )
 
 
-_ADDED_FIELDS = ("observed", "angle_measured", "angle_uncertainty")
-_FIELDS = [field.name for field in fields(Recovered)]
+_ADDED_FIELDS = ("observed", "angle_measured", "angle_uncertainty", "standing_zero")
+_FIELDS = [each.name for each in fields(Recovered)]
 
 
 def write_npz(recovered: Recovered, file: IO[bytes]) -> None:
@@ -147,4 +186,5 @@ def load_recovered(path: Path | str) -> Recovered:
     if "angle_measured" not in arrays:
         arrays["angle_measured"] = measured_angles(arrays["observed"])
     arrays.setdefault("angle_uncertainty", np.full_like(arrays["angles"], np.nan))
+    arrays.setdefault("standing_zero", NO_ZERO.copy())
     return Recovered(**{name: arrays[name] for name in _FIELDS})

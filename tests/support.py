@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from bioskel import simulation
 from bioskel.io.layouts import LAYOUTS
-from kinematics import HEALTHY_LIMITS, HUMAN, JOINT_NAMES, PARENTS, Observation, Pose
+from kinematics import HEALTHY_LIMITS, HUMAN, JOINT_NAMES, PARENTS, Observation, Pose, joints
 
 WITH_TIPS = (
     HUMAN.with_joint("toe", "foot", (1, 0, 0), 0.07)
@@ -31,6 +31,24 @@ def drifting(points, seed=0, slow=0.02, jitter=(0.003, 0.003, 0.003)):
     rng = np.random.default_rng(seed)
     wander = gaussian_filter1d(rng.normal(size=points.shape), 8, axis=0, mode="wrap")
     return points + slow * wander / wander.std() + rng.normal(size=points.shape) * jitter
+
+
+def stroll(frames=180, fps=30, hertz=0.9):
+    """A walk over the floor, in which the lower foot stays where it is."""
+    phase = 2 * np.pi * hertz * np.arange(frames) / fps
+    courses = {}
+    for side, own in (("left", phase), ("right", phase + np.pi)):
+        knee = 5 + 55 * np.maximum(np.cos(own + 0.3), 0) ** 2
+        courses |= {
+            f"hip_flexion_{side}": 25 * np.sin(own) + knee / 2,
+            f"knee_flexion_{side}": knee,
+        }
+    points = simulation.film(simulation.pose_angles(courses, frames))
+    ankles, is_right_down = points[:, joints("ankle"), 2], (np.cos(phase[1:]) > 0).astype(int)
+    points[1:, :, 2] -= np.diff(ankles, axis=0)[np.arange(frames - 1), is_right_down].cumsum()[
+        :, None
+    ]
+    return points
 
 
 def observe(points, fps=30):

@@ -58,16 +58,21 @@ def process_files(
     read: ReadOptions,
     recovery: RecoveryOptions,
     companion: Callable[[Path], Path | None] = lambda _: None,
+    variant: str = "",
 ) -> Tally:
     """Writes `outputs` for each input whose files are missing or outdated.
 
     Their names end in `suffixes`, the main one's first. `companion` finds a second file that an
-    input's outputs depend on.
+    input's outputs depend on, and `variant` names any other choice that they do.
     """
     check_options(read)
     load_options(recovery)
     paths = find_recordings(inputs, out, option_files(read, recovery).values())
-    common, tally, pending = settings_digest(read, recovery, suffixes), Tally(), deque[Origin]()
+    common, tally, pending = (
+        settings_digest(read, recovery, suffixes, variant),
+        Tally(),
+        deque[Origin](),
+    )
 
     def unfinished(jobs: list[tuple[Path, str]]) -> Iterator[Recording]:
         for path, stem in progress(jobs, "Recovering", len(jobs)):

@@ -13,7 +13,7 @@ from tyro.conf import Positional
 from bioskel.cli.startup import start_jax
 from bioskel.console import say, warn
 from bioskel.errors import InputError
-from bioskel.options import Format, ReadOptions, RecoveryOptions, TrainOptions
+from bioskel.options import Axes, Format, ReadOptions, RecoveryOptions, TrainOptions
 
 _READ, _RECOVERY = ReadOptions(), RecoveryOptions()
 
@@ -35,6 +35,7 @@ def recover(
     inputs: Positional[list[Path]],
     out: Path,
     format: Format = "npz",
+    axes: Axes = "floor",
     read: ReadOptions = _READ,
     recovery: RecoveryOptions = _RECOVERY,
 ) -> int:
@@ -44,13 +45,21 @@ def recover(
         inputs: Recordings, or folders of them.
         out: The folder to write to.
         format: The kind of file to write.
+        axes: For bvh, trc, mot and c3d. floor: level, and standing on the floor. input: only
+            turned so that y is up.
     """
     start_jax(device_per_core=True, with_hosts=True)
     from bioskel.cli.batch import process_files
-    from bioskel.io.writers import writers
+    from bioskel.io.writers import suffixes, writers
 
     tally = process_files(
-        inputs, out, lambda _, r: writers(r, format), (f".{format}",), read, recovery
+        inputs,
+        out,
+        lambda _, r: writers(r, format, axes),
+        suffixes(format),
+        read,
+        recovery,
+        variant=axes,
     )
     return tally.finish()
 
@@ -59,6 +68,7 @@ def fuse(
     inputs: Positional[list[Path]],
     out: Path,
     offsets: tuple[float, ...] | None = None,
+    axes: Axes = "floor",
     read: ReadOptions = _READ,
     recovery: RecoveryOptions = _RECOVERY,
 ) -> int:
@@ -69,6 +79,8 @@ def fuse(
         out: The file to write, in the format of its ending.
         offsets: For each recording after the first, how many seconds later it starts, to within
             0.3. Needed only where the movement repeats exactly.
+        axes: For bvh, trc, mot and c3d. floor: level, and standing on the floor. input: only
+            turned so that y is up.
     """
     start_jax(device_per_core=True)
     from bioskel.analysis.quality import assess
@@ -84,7 +96,7 @@ def fuse(
     paths = find_recordings(inputs)
     refuse_overwriting(out, paths)
     fused = fuse_recordings([read_file(path, read) for path in paths], recovery, offsets)
-    for path, write in files_for(fused, out).items():
+    for path, write in files_for(fused, out, axes).items():
         write_own(path, write)
     for camera in fused.cameras:
         say(str(camera))
@@ -118,28 +130,43 @@ def encode(
     ).finish()
 
 
-def calibrate(inputs: Positional[list[Path]], out: Path, read: ReadOptions = _READ) -> int:
-    """Measure one person's bone lengths, for --calibration.
+def calibrate(
+    out: Path,
+    inputs: Positional[tuple[Path, ...]] = (),
+    standing: Path | None = None,
+    read: ReadOptions = _READ,
+) -> int:
+    """Measure one person's bone lengths, and the zero of their angles, for --calibration.
 
     Args:
-        inputs: Recordings of the person, or folders of them.
         out: The JSON file to write.
+        inputs: Recordings of the person, or folders of them.
+        standing: A recording of the person standing still, arms hanging. Its angles become zero.
     """
-    from bioskel.cli.batch import Tally, read_each
-    from bioskel.io.calibration import calibrate, save_calibration
-    from bioskel.io.files import refuse_overwriting
-    from bioskel.io.finding import find_recordings
+    from bioskel.cli.calibration import calibrate_files
 
-    paths, tally = find_recordings(inputs), Tally()
-    refuse_overwriting(out, paths)
-    if recordings := list(read_each(paths, read, tally)):
-        for recording in recordings:
-            say(f"{recording.path}: [{'; '.join(recording.notes) or 'read as the file says'}]")
-        lengths, guessed = calibrate(recordings)
-        save_calibration(lengths, guessed, out)
-        frames = sum(len(each.times) for each in recordings)
-        remark = f"; not measured: {', '.join(guessed)}" if guessed else ""
-        say(f"{out}: bone lengths from {frames} frames{remark}")
+    return calibrate_files(inputs, standing, out, read)
+
+
+def report(
+    inputs: Positional[list[Path]],
+    out: Path,
+    read: ReadOptions = _READ,
+    recovery: RecoveryOptions = _RECOVERY,
+) -> int:
+    """Tabulate ranges, repetitions and steps, in summary.csv and index.html.
+
+    Args:
+        inputs: Recordings, raw or recovered, or folders of them.
+        out: The folder to write to.
+    """
+    start_jax(device_per_core=True)
+    from bioskel.cli.batch import Tally
+    from bioskel.reporting import write_report
+
+    tally = Tally()
+    if entries := write_report(inputs, out, read, recovery, tally.fail, say):
+        say(f"{len(entries)} reported, {tally.failed} failed; open {out / 'index.html'}")
     return int(tally.failed > 0)
 
 
@@ -215,12 +242,14 @@ def view(
     start_jax(device_per_core=False)
     from bioskel.analysis.quality import quality_line
     from bioskel.io.reading import check_options, read_file
-    from bioskel.pipeline import recover_recordings
+    from bioskel.pipeline import recover_recordings, stored_pair
     from bioskel.viewer import check_destination, write_view
 
     check_destination(out, input)
     check_options(read)
-    pair = next(recover_recordings([read_file(input, read)], recovery))
+    pair = stored_pair(input, recovery) or next(
+        recover_recordings([read_file(input, read)], recovery)
+    )
     write_view(*pair, out)
     say(quality_line(*pair, str(out)))
     return 0
@@ -228,7 +257,7 @@ def view(
 
 _COMMANDS: dict[str, Callable[..., int]] = {
     command.__name__: command
-    for command in (demo, recover, fuse, encode, view, calibrate, train, evaluate, predict)
+    for command in (demo, recover, fuse, report, encode, view, calibrate, train, evaluate, predict)
 }
 
 

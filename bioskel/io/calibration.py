@@ -1,7 +1,7 @@
-"""A person's bone lengths, measured once and reused; and a user's own limits and constants."""
+"""A person's bone lengths and zero, measured once; and a user's own limits and constants."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from jaxtyping import Float
 from bioskel.errors import FileFault, InputError, blaming
 from bioskel.io.journal import write_own
 from bioskel.io.text import read_json
+from bioskel.measured import ANGLE_NAMES
 from bioskel.options import RecoveryOptions
 from bioskel.recording import Recording
 from kinematics import (
@@ -43,10 +44,13 @@ def calibrate(recordings: Iterable[Recording]) -> tuple[Float[np.ndarray, "23"],
     return estimate_bone_lengths(positions), [bone for bone in _BONES if not measured[bone]]
 
 
-def save_calibration(bone_lengths: Float[np.ndarray, "23"], guessed: list[str], path: Path) -> None:
+def save_calibration(
+    bone_lengths: Float[np.ndarray, "23"], guessed: list[str], zero: Mapping[str, float], path: Path
+) -> None:
     lengths = {bone: round(float(bone_lengths[JOINT_NAMES.index(bone)]), 5) for bone in _BONES}
     content = {"format_version": FORMAT_VERSION, "bone_lengths_m": lengths}
     content |= {"not_measured": guessed} if guessed else {}
+    content |= {"standing_degrees": {name: round(x, 2) for name, x in zero.items()}} if zero else {}
     write_own(path, lambda file: file.write(json.dumps(content, indent=2).encode() + b"\n"))
 
 
@@ -63,6 +67,19 @@ def load_calibration(path: Path) -> Float[np.ndarray, "23"]:
             if not isinstance(length, int | float) or not 0 < length < 2:
                 raise FileFault(f"{bone} is {length}; it must be a length from 0 to 2 metres")
     return np.array([0.0, *lengths, lengths[-1], lengths[-1]], np.float32)
+
+
+def load_zero(path: Path) -> Float[np.ndarray, " named_angles"]:
+    """Of a file that `load_calibration` has accepted: in radians, and NaN where it has none."""
+    with blaming(path):
+        if not isinstance(zero := read_json(path).get("standing_degrees", {}), dict):
+            raise FileFault("standing_degrees must map angles' names to degrees")
+        for name, value in zero.items():
+            if name not in ANGLE_NAMES:
+                raise FileFault(f"no angle is named {name!r}; use {', '.join(ANGLE_NAMES)}")
+            if not isinstance(value, int | float) or not abs(value) <= 180:
+                raise FileFault(f"{name} is {value}; it must be from -180 to 180 degrees")
+    return np.radians([zero.get(name, np.nan) for name in ANGLE_NAMES])
 
 
 def _is_range(pair: object) -> bool:
@@ -112,5 +129,7 @@ def load_options(
     if options.smoothing is not None and options.method != "robust":
         raise InputError(f"--smoothing: does not apply to --method {options.method}")
     lengths = None if options.calibration is None else load_calibration(options.calibration)
+    if options.calibration is not None:
+        load_zero(options.calibration)
     config = None if options.config is None else load_config(options.config)
     return load_limits(options.limits), lengths, config

@@ -22,14 +22,19 @@ _RUN_FILES = (
     "calibration",
     "config",
 )
-_OPENING_BYTES = 512
+_OPENING_BYTES = 2048
 # Outputs are known by how they begin, so that a copy, or one saved from Python, is known too.
 _RECOVERED = {
     ".csv": rb'(\xef\xbb\xbf)?"?body\W+frame\W+time_s\W+spine_flexion',
-    ".bvh": rb"HIERARCHY\s+ROOT spine_base\s+{\n\tOFFSET -?0.000000 -?0.000000 -?0.000000",
+    ".bvh": rb"HIERARCHY\s+ROOT (Hips\s+{\s+OFFSET 0\.0 0\.00 0\.000\s"
+    rb"|spine_base\s+{\n\tOFFSET -?0.000000 -?0.000000 -?0.000000)",
+    ".c3d": rb"(?s).{512,}SOFTWARE.{5}bioskel",
     ".trc": rb"PathFileType\t4\t\(X/Y/Z\)\tbioskel.trc",
 }
-_OTHER_JSON = rb'{\s*"format_version": \d+,\s*"(bone_lengths_m|dataset)"|\[\s*{\s*"file": '
+_OTHER = {
+    ".json": rb'{\s*"format_version": \d+,\s*"(bone_lengths_m|dataset)"|\[\s*{\s*"file": ',
+    ".csv": rb'(\xef\xbb\xbf)?"?file\W+body\W+(angle\W+min|side\W+heel_strike_s)',
+}
 
 
 def _opening(path: Path) -> bytes:
@@ -56,10 +61,10 @@ def is_recovered(path: Path) -> bool:
 
 
 def _is_other_output(path: Path) -> bool:
-    """Motion images, calibrations, run descriptions and predictions."""
+    """Motion images, calibrations, run descriptions, predictions and reports."""
     if (suffix := path.suffix.lower()) == ".npz":
         return _archive_has(path, "format_version", "jea", "jedm")
-    return suffix == ".json" and bool(re.match(_OTHER_JSON, _opening(path)))
+    return suffix in _OTHER and bool(re.match(_OTHER[suffix], _opening(path)))
 
 
 def files_below(top: Path) -> Iterator[Path]:

@@ -13,6 +13,7 @@ from bioskel.errors import FileFault, blaming
 from bioskel.io.files import clear_partial, file_digest, replacing, stream_digest
 
 Writer = Callable[[IO[bytes]], object]
+_TAKEN = "exists, and is not as bioskel wrote it; move it or change --out"
 
 
 class Origin(NamedTuple):
@@ -138,6 +139,12 @@ class Journal:
         ]
         return bool(current) and len(current) == current[0].parts
 
+    def check_replaceable(self, name: str) -> None:
+        """Raises now what `write` would, to spare the work in between."""
+        with blaming(self._folder / name):
+            if os.path.lexists(self._folder / name) and not self._maker(name):
+                raise FileFault(_TAKEN)
+
     def write(self, origin: Origin, parts: Mapping[str, Writer]) -> None:
         """Writes each part under the stem and its ending, unless that would lose a file."""
         for ending, write in parts.items():
@@ -150,9 +157,7 @@ class Journal:
                 if os.path.lexists(path) and not (
                     self._maker(name) or (is_same and file_digest(path) == digest)
                 ):
-                    raise FileFault(
-                        "exists, and is not as bioskel wrote it; move it or change --out"
-                    )
+                    raise FileFault(_TAKEN)
                 entry = _Entry(
                     status.st_mtime_ns, name, *origin, status.st_size, len(parts), digest
                 )

@@ -3,13 +3,14 @@
 from pathlib import Path
 from typing import Any, get_args
 
+from bioskel.checking import checked
 from bioskel.errors import InputError, MachineError, blaming
 from bioskel.io.files import replacing
 from bioskel.io.finding import is_recovered
 from bioskel.io.journal import Writer
 from bioskel.io.readers import read_tracks
 from bioskel.io.writers import writers
-from bioskel.options import Format
+from bioskel.options import Axes, Format
 from bioskel.recovered import Recovered
 
 
@@ -33,19 +34,19 @@ def format_of(path: Path) -> Format:
     return format
 
 
-def files_for(recovered: Recovered, path: Path) -> dict[Path, Writer]:
-    """`path`, and the files beside it for formats that hold one body each."""
+def files_for(recovered: Recovered, path: Path, axes: Axes) -> dict[Path, Writer]:
+    """`path`, and the files beside it for other bodies and for a marker set."""
     format = format_of(path)
     return {
-        path.with_stem(path.stem + ending.removesuffix(f".{format}")): write
-        for ending, write in writers(recovered, format).items()
+        path.with_name(path.stem + ending.replace(f".{format}", path.suffix)): write
+        for ending, write in writers(recovered, format, axes).items()
     }
 
 
-def save(recovered: Recovered, path: Path | str) -> None:
+def save(recovered: Recovered, path: Path | str, axes: Axes = "floor") -> None:
     """In the format of the name's ending. It replaces a file of that name, unless that is a raw
     recording."""
-    files = files_for(recovered, Path(path))
+    files = files_for(recovered, Path(path), checked("axes", axes, Axes))
     for each in filter(_holds_raw_recording, files):
         raise InputError(
             f"{each}: holds a raw recording, which is never replaced; use another name"

@@ -7,19 +7,18 @@ from jaxtyping import Bool, Float, Int
 
 from bioskel.recording import Recording
 from bioskel.recovered import Recovered
-from encoders import clip_axes
-from kinematics import JOINT_NAMES
+from kinematics import JOINT_NAMES, Joint
 
 MENDED = "#d6283c"
-_SIDE_COLOURS = {"left": "#1f6fc4", "right": "#e08a00"}
+SIDE_COLOURS = {"left": "#1f6fc4", "right": "#e08a00"}
 BONE_COLOURS = [
-    _SIDE_COLOURS.get("" if "girdle" in name else name.rpartition("_")[2], "#3c4250")
+    SIDE_COLOURS.get("" if "girdle" in name else name.rpartition("_")[2], "#3c4250")
     for name in JOINT_NAMES
 ]
 
 
 class Scene(NamedTuple):
-    """On the first person's forward, left and up axes, above their lowest point; NaN if unseen."""
+    """Upright on the floor, on the first person's forward, left and up axes; NaN if unseen."""
 
     raw: Float[np.ndarray, "bodies frames 23 3"]
     recovered: Float[np.ndarray, "bodies frames 23 3"]
@@ -32,14 +31,16 @@ class Scene(NamedTuple):
 def make_scene(
     recording: Recording, recovered: Recovered, frames: Int[np.ndarray, " frames"]
 ) -> Scene:
-    axes = clip_axes(recovered.root_rotation[0], recovered.up)
-    observed = recovered.observed[:, frames]
-    raw, placed = (each.positions[:, frames] @ axes for each in (recording, recovered))
-    origin = np.r_[placed[0, :, 0, :2].mean(0), np.percentile(placed[0, ..., 2].min(-1), 10)]
+    bodies, observed = (
+        [body.upright for body in recovered.body_angles],
+        recovered.observed[:, frames],
+    )
+    shift = np.array([body.shift[body.nearest(frames)] for body in bodies])[:, :, None]
+    raw, placed = (x.positions[:, frames] @ bodies[0].axes + shift for x in (recording, recovered))
     return Scene(
-        raw - origin,
-        np.where(observed[..., None], placed - origin, np.nan),
-        np.where(recovered.present[:, frames, None], placed[:, :, 0] - origin, np.nan),
+        raw,
+        np.where(observed[..., None], placed, np.nan),
+        np.where(recovered.present[:, frames, None], placed[:, :, Joint.SPINE_BASE], np.nan),
         ~recovered.valid[:, frames] & recording.tracked & observed,
         frames,
     )

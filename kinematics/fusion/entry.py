@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool
 
+from kinematics.fusion.ghosts import ghost_frames
 from kinematics.fusion.matching import Match, Mismatch, match
 from kinematics.fusion.placing import Placement, follow_sides
 from kinematics.fusion.pooling import Pooled, pool
@@ -44,6 +45,8 @@ class Finding(NamedTuple):
     """The share of its joints that the others overruled."""
     exchanged: float
     """The share of its frames in which its left and right were exchanged back."""
+    ghost: float = 0.0
+    """The share in which it followed something that was no person."""
 
 
 class Fusion(NamedTuple):
@@ -74,6 +77,16 @@ class _Sight(NamedTuple):
             depth_axis=self.placement.rotation @ self.view.depth_axis,
             scatter=self.placement.scale * self.view.scatter,
         )
+
+
+def _without_ghosts(footage: Footage) -> tuple[Footage, float]:
+    """And the share of the frames that went."""
+    ghosts = np.array([ghost_frames(body) for body in footage.bodies])
+    bodies = [
+        body._replace(positions=np.where(is_ghost[:, None, None], np.nan, body.positions))
+        for body, is_ghost in zip(footage.bodies, ghosts, strict=True)
+    ]
+    return footage._replace(bodies=bodies), float(ghosts.mean())
 
 
 def _gather(
@@ -150,6 +163,7 @@ def fuse(
         together: Solves the pooled observations.
     """
     setup = Setup(HUMAN, config)
+    footage, ghosts = zip(*map(_without_ghosts, footage), strict=True)
     motions = alone((body for each in footage for body in each.bodies), config)
     views = [
         [make_view(x, next(motions), each.tracked, setup) for x in each.bodies] for each in footage
@@ -157,7 +171,10 @@ def fuse(
     people, matches = _gather(views, footage)
     reflected = _settle_sides(people, footage)
     pairs = [(sights, pool([x.placed() for x in sights], config)) for sights in people]
-    findings = [_finding(camera, found, pairs) for camera, found in enumerate(matches)]
+    findings = [
+        _finding(camera, found, pairs)._replace(ghost=ghosts[camera])
+        for camera, found in enumerate(matches)
+    ]
     pools = [pooled for _, pooled in pairs if shows_body(pooled.observation.positions).any()]
     observations = [
         x._replace(positions=x.positions * (REFLECTION if reflected else 1))

@@ -10,15 +10,16 @@ from scipy.optimize import linear_sum_assignment
 from kinematics.fusion.placing import Placement, line_misses, place
 from kinematics.fusion.search import doubt
 from kinematics.fusion.timing import Timing, best_leads, settle
-from kinematics.fusion.view import Track, View, frame_seconds
+from kinematics.fusion.view import Track, View
 from kinematics.recovery import prior
 from kinematics.recovery.statistics import size_of
+from kinematics.recovery.timeline import frame_seconds
 
 # The score that shows one take. A small overlap was picked from many, and has to score more.
 _CONVINCING, _SMALL_OVERLAP, _SMALL_OVERLAP_COST = 0.35, 0.5, 1.5
 # Short or still recordings prove nothing, and are let through unless they disagree: by their
 # score's upper bound, by so many times their scatter, or by so many metres in pose or in place.
-_LEAST_OVERLAP, _POSSIBLE, _MOST_SCATTERS, _MOST_POSE, _MOST_PLACE = 0.55, 0.8, 3.7, 0.28, 0.55
+_LEAST_OVERLAP, _POSSIBLE, _MOST_SCATTERS, _MOST_POSE, _MOST_PLACE = 0.55, 0.7, 3.8, 0.29, 0.6
 # Two trackers give one person's arms and legs in proportions that differ by up to this share.
 _PROPORTIONS = 0.22
 _MOST_ANCHORS = 4

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float
 
-from kinematics.fusion.view import Times, Track, mean_nearby
+from kinematics.fusion.view import Track
 from kinematics.recovery import prior
 from kinematics.recovery.statistics import size_of
+from kinematics.recovery.timeline import Times, mean_nearby
 
 _ROUNDS = 4
 # The pelvis's path counts as much as this many limbs.

@@ -11,11 +11,12 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from kinematics.fusion.placing import line_misses, nearest_orthogonal
-from kinematics.fusion.view import Times, View, blurred, mean_nearby, movement
+from kinematics.fusion.view import View, movement
 from kinematics.model.body import HUMAN
 from kinematics.recovery.config import RecoveryConfig
 from kinematics.recovery.observation import Observation
 from kinematics.recovery.statistics import ramp, size_of
+from kinematics.recovery.timeline import Times, blurred, mean_nearby
 
 Points = Float[np.ndarray, "frames 23 3"]
 PerView = Float[np.ndarray, "views frames 23"]

@@ -9,7 +9,8 @@ from scipy import fft
 from scipy.ndimage import maximum_filter1d
 
 from kinematics.fusion.placing import nearest_orthogonal
-from kinematics.fusion.view import Lines, LinesSeen, Times, View
+from kinematics.fusion.view import Lines, LinesSeen, View
+from kinematics.recovery.timeline import Times
 
 STEP = 1 / 15
 NEAR_SECONDS = 0.3

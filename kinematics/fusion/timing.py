@@ -6,7 +6,8 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from kinematics.fusion.search import NEAR_SECONDS, Lead, doubt, grid, leads
-from kinematics.fusion.view import Lines, LinesSeen, Times, View, blurred, mean_nearby
+from kinematics.fusion.view import Lines, LinesSeen, View
+from kinematics.recovery.timeline import Times, blurred, mean_nearby
 
 CONVINCING = 0.55
 """A lead's score from which two recordings are surely of one take."""

@@ -1,10 +1,9 @@
 """One camera's sight of one person, after that recording has been recovered alone."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float
-from scipy.ndimage import gaussian_filter1d
 
 from kinematics.model.body import HUMAN, MIRROR, Joint
 from kinematics.recovery import prior
@@ -18,9 +17,9 @@ from kinematics.recovery.observation import (
     with_derived,
 )
 from kinematics.recovery.sensor import size_up
-from kinematics.recovery.statistics import FRAME_SECONDS, frames_after, median_of, ramp, size_of
+from kinematics.recovery.statistics import frames_after, median_of, size_of
+from kinematics.recovery.timeline import Times, frame_seconds, mean_nearby
 
-Times = Float[np.ndarray, " frames"]
 Lines = Float[np.ndarray, "frames lines 3"]
 LinesSeen = Bool[np.ndarray, "frames lines"]
 
@@ -29,9 +28,6 @@ _LEAST_SCATTER, _STRIDE_SECONDS = 0.004, 1.5
 # The confidence in a joint that is lost for now, and the least that is more than a guess.
 _INFERRED, _GUESS = 0.1, 0.05
 _STAND_IN_DOUBT = 4
-# Furniture taken for a person jitters this much more than the person did, and goes nowhere: in a
-# second it moves only so many times as far as in a frame.
-_GHOST_JITTER, _GHOST_MOVEMENT = (1.5, 2.2), (2.0, 3.0)
 
 
 class Track(NamedTuple):
@@ -111,40 +107,12 @@ class View(NamedTuple):
         return track._replace(confidence=confidence, sighting=sighting)
 
 
-def frame_seconds(times: Times) -> float:
-    return float(np.median(np.diff(times))) if len(times) > 1 else FRAME_SECONDS
-
-
-def blurred(values: np.ndarray, seconds: float, times: Times) -> np.ndarray:
-    """Along the first axis, by a Gaussian of that standard deviation."""
-    return gaussian_filter1d(np.asarray(values, float), seconds / frame_seconds(times), axis=0)
-
-
-def mean_nearby(values: np.ndarray, weights: Any, seconds: float, times: Times) -> np.ndarray:
-    total, weight = (blurred(x, seconds, times) for x in (values * weights, weights))
-    return total / (weight + 1e-9)
-
-
 def movement(lines: Lines, seen: LinesSeen, seconds: float, times: Times) -> Times:
     """How far the lines typically go in so many `seconds`, around each moment."""
     later, exists = frames_after(times, np.arange(len(times)), seconds)
     usable = seen & seen[later] & exists[:, None]
     steps = (size_of(lines[later] - lines) * usable).sum(-1) / np.maximum(usable.sum(-1), 1)
     return np.exp(mean_nearby(np.log(steps + 1e-4), usable.any(-1), 0.7, times))
-
-
-def _is_ghost(lines: Lines, seen: LinesSeen, times: Times) -> Times:
-    """From 0 to 1, for raw lines."""
-    jitter, progress = (movement(lines, seen, seconds, times) for seconds in (FRAME_SECONDS, 1.0))
-    stillness = 1 - ramp(progress / jitter, *_GHOST_MOVEMENT)
-    later = frames_after(times, np.arange(len(times)), FRAME_SECONDS)[0]
-    usable = (seen & seen[later])[:, prior.LIMBS]
-    stretch = (abs(size_of(lines[later]) - size_of(lines))[:, prior.LIMBS] * usable).sum(-1)
-    stretch = mean_nearby(
-        np.log(stretch / usable.sum(-1).clip(1) + 1e-3), usable.any(-1), 0.7, times
-    )
-    calm = np.percentile(stretch[usable.any(-1)], 5) if usable.any() else 0.0
-    return stillness * ramp(np.exp(stretch - calm), *_GHOST_JITTER)
 
 
 def make_view(
@@ -158,14 +126,11 @@ def make_view(
     # Recovery brings what one camera's prior knows, but also the limits' and springs' bias.
     believed = (motion.valid & seen)[..., None]
     positions = motion.positions + config.view_raw_share * believed * (points - motion.positions)
-    ghost = _is_ghost(
-        prior.to_lines(points[:, prior.JOINTS]), prior.lines_seen(seen[:, prior.JOINTS]), times
-    )
-    sighting = confidence[:, tree.same_place] * (ghost < 0.5)[:, None]
+    sighting = confidence[:, tree.same_place]
     sighting[:, Joint.SPINE_BASE] = sighting[:, tree.joints("hip")].min(-1)
     sure = np.where(motion.valid, 1.0, np.where(sighting > 0, config.view_doubted, _INFERRED))
     # Trackers such as MediaPipe guess at limbs that are out of the picture throughout.
-    sure *= np.maximum((1 - ghost)[:, None] * (sighting >= 0.5).any(0), _GUESS / 10)
+    sure *= np.maximum((sighting >= 0.5).any(0), _GUESS / 10)
     doubt = motion.angle_uncertainty[:, tree.parent_or_self, 0]
     doubt = np.where(doubt > 0, doubt, np.median(doubt, -1, keepdims=True))
     track = Track(

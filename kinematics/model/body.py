@@ -83,7 +83,7 @@ _ANGLES = {
     "girdle_protraction": ("girdle", -_Z, (-35, 35), (-30, 30)),
     "shoulder_elevation": ("shoulder", _X - _Y, (-90, 215), (-60, 180)),
     "shoulder_horizontal_adduction": ("shoulder", -_X - _Y, (-88, 88), (-88, 88)),
-    "shoulder_internal_rotation": ("shoulder", -_Z, (-150, 135), (-90, 70)),
+    "shoulder_internal_rotation": ("shoulder", -_Z, (-150, 135), (-135, 120)),
     "elbow_flexion": ("elbow", -_Y, (-10, 160), (0, 150)),
     "wrist_flexion": ("wrist", -_X, (-85, 85), (-70, 80)),
     "wrist_radial_deviation": ("wrist", -_Y, (-80, 80), (-30, 20)),

@@ -33,9 +33,13 @@ class Floor(NamedTuple):
 
 
 def find_floor(
-    points: Float[Any, "frames joints 3"], seen: Bool[Any, "frames joints"], tree: Tree
+    points: Float[Any, "frames joints 3"],
+    seen: Bool[Any, "frames joints"],
+    tree: Tree,
+    axis: Any = None,
 ) -> Floor:
-    """A plane through the lower ankle, in the frames in which the person stands."""
+    """A plane through the lower ankle, in the frames in which the person stands. Where the ankles
+    do not show its slope, it is square to `axis`, or else to the standing body."""
     xp = array_library(points)
     chain = [tree.joints(name) for name in ("ankle", "knee", "hip", "shoulder")]
     ankles, knees, hips, shoulders = (points[:, pair] for pair in chain)
@@ -47,7 +51,8 @@ def find_floor(
     )
     long_axis = (shoulders - ankles).mean(1)
     standing = whole & (size_of(long_axis) > _STRAIGHT * median_of(bones.mean(1), whole))
-    axis = median_of(long_axis, xp.broadcast_to(standing[:, None], long_axis.shape))
+    if axis is None:
+        axis = median_of(long_axis, xp.broadcast_to(standing[:, None], long_axis.shape))
     axis = axis / size_of(axis)
     # Someone who lies straight is not standing.
     standing &= long_axis @ axis > np.cos(_GREATEST_TILT[1]) * size_of(long_axis)

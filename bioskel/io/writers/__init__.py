@@ -3,18 +3,41 @@
 from functools import partial
 
 from bioskel.io.journal import Writer
-from bioskel.io.writers.bvh import write_bvh
-from bioskel.io.writers.tables import write_csv, write_trc
-from bioskel.options import Format
+from bioskel.options import Axes, Format
 from bioskel.recovered import Recovered, write_npz
 
+MARKER_SET = ".markers.xml"
 
-def writers(recovered: Recovered, format: Format) -> dict[str, Writer]:
-    """A writer for each file, by what follows the stem. BVH and TRC hold one body each."""
-    if format in ("npz", "csv"):
-        return {f".{format}": partial(write_npz if format == "npz" else write_csv, recovered)}
-    write = write_bvh if format == "bvh" else write_trc
+
+def suffixes(format: Format) -> tuple[str, ...]:
+    """How the names of a format's files end, the main one's first."""
+    return (".trc", MARKER_SET) if format == "trc" else (f".{format}",)
+
+
+def writers(recovered: Recovered, format: Format, axes: Axes = "floor") -> dict[str, Writer]:
+    """A writer for each file, by what follows the stem. Only .npz and CSV hold several bodies."""
+    if format == "npz":
+        return {".npz": partial(write_npz, recovered)}
+    from bioskel.analysis.angles import read_angles
+    from bioskel.io.writers.bvh import write_bvh
+    from bioskel.io.writers.markers import write_c3d, write_trc
+    from bioskel.io.writers.opensim import write_marker_set, write_mot
+    from bioskel.io.writers.tables import write_csv
+
+    if format == "csv":
+        return {".csv": partial(write_csv, recovered)}
+    by_suffix = {
+        ".bvh": write_bvh,
+        ".trc": write_trc,
+        ".c3d": write_c3d,
+        ".mot": write_mot,
+        MARKER_SET: write_marker_set,
+    }
+    bodies = recovered.body_angles if axes == "floor" else read_angles(recovered, level=False)
     return {
-        f"{f'.body{body + 1}' if body else ''}.{format}": partial(write, recovered, body)
-        for body in range(len(recovered.positions))
+        f"{f'.body{number + 1}' if number else ''}{suffix}": partial(
+            by_suffix[suffix], recovered, number, body
+        )
+        for number, body in enumerate(bodies)
+        for suffix in suffixes(format)
     }

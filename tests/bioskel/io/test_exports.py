@@ -1,3 +1,5 @@
+from xml.etree.ElementTree import parse
+
 import numpy as np
 import pandas as pd
 import pybvh
@@ -5,10 +7,11 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 import bioskel
+from bioskel.io.finding import is_recovered
 from bioskel.io.readers import read_tracks
-from bioskel.simulation import as_kinect25
-from kinematics import JOINT_NAMES
-from tests.support import spoiled
+from bioskel.simulation import as_kinect25, film, pose_angles
+from kinematics import joints
+from tests.support import spoiled, take
 
 AXES = {"y up": np.eye(3), "z up": np.eye(3)[[2, 0, 1]], "mirrored": np.diag([1, -1, 1])}
 
@@ -18,24 +21,78 @@ def recovered(request):
     return bioskel.recover(as_kinect25(spoiled() @ AXES[request.param].T))
 
 
-def test_an_independent_reader_turns_bvh_back_into_our_positions(recovered, tmp_path):
+BONES = {"Hips": "spine_base", "Spine1": "spine_mid", "Head": "head", "LeftArm": "shoulder_left"}
+BONES |= {"RightHand": "wrist_right", "LeftLeg": "knee_left", "RightToeBase": "foot_right"}
+
+
+def read_bvh(path):
+    """By an independent reader: the rest pose's offsets, and each named joint's positions."""
+    bvh = pybvh.read_bvh_file(path, world_up="+y")
+    names = [node.name for node in bvh.nodes]
+    offsets = {node.name: np.array(node.offset) for node in bvh.nodes}
+    return offsets, bvh.node_positions()[:, [names.index(name) for name in BONES]]
+
+
+def test_bvh_is_our_motion_upright_from_a_t_pose(recovered, tmp_path):
     bioskel.save(recovered, tmp_path / "a.bvh")
-    bvh = pybvh.read_bvh_file(tmp_path / "a.bvh", world_up="+y")
-    order = [[node.name for node in bvh.nodes].index(name) for name in JOINT_NAMES]
-    np.testing.assert_allclose(bvh.node_positions()[:, order], recovered.positions[0], atol=1e-4)
-    np.testing.assert_allclose(
-        read_tracks(tmp_path / "a.bvh").points[0], bvh.node_positions(), atol=1e-6
-    )
+    offsets, points = read_bvh(tmp_path / "a.bvh")
+    upright = recovered.body_angles[0].upright.positions[:, joints(*BONES.values())]
+    np.testing.assert_allclose(points, upright[..., [1, 2, 0]], atol=1e-4)
+    assert points[0, 2, 1] > 1.5 and abs(np.median(points[:, -1, 1])) < 0.03
+    for name, direction in (
+        ("LeftHand", [1, 0, 0]),
+        ("RightForeArm", [-1, 0, 0]),
+        ("LeftFoot", [0, -1, 0]),
+    ):
+        np.testing.assert_allclose(
+            offsets[name] / np.linalg.norm(offsets[name]), direction, atol=1e-4
+        )
+    assert offsets["LeftToeBase"][2] > 0.05
 
 
-@pytest.mark.parametrize("format", ["npz", "csv", "bvh", "trc"])
+def test_the_inputs_axes_can_be_kept(command, tmp_path):
+    np.save(tmp_path / "a.npy", as_kinect25(take()))
+    for axes, is_kept in (("floor", False), ("input", True)):
+        command("recover", tmp_path / "a.npy", "--out", tmp_path, "--format", "bvh", "--axes", axes)
+        miss = abs(read_bvh(tmp_path / "a.bvh")[1] - take()[:, joints(*BONES.values())]).max()
+        assert (miss < 0.005) == is_kept
+
+
+def test_markers_and_coordinates_are_opensims(tmp_path):
+    courses = {"hip_flexion_right": 40, "hip_abduction": 10, "knee_flexion_right": 70}
+    courses |= {"hip_internal_rotation_right": 20, "spine_bend": 15, "elbow_flexion_left": 90}
+    points = as_kinect25(film(pose_angles(courses, 5), heading=2.0))
+    points[:, joints("hand")] = np.nan
+    for ending in ("mot", "trc", "c3d"):
+        bioskel.save(bioskel.recover(points, up="+y"), tmp_path / f"a.{ending}")
+    row = pd.read_csv(tmp_path / "a.mot", sep="\t", skiprows=6).iloc[2]
+    expected = {"hip_flexion_r": 40, "hip_adduction_r": -10, "hip_adduction_l": -10}
+    expected |= {
+        "hip_rotation_r": 20,
+        "knee_angle_r": 70,
+        "lumbar_bending": -15,
+        "elbow_flex_l": 90,
+    }
+    assert row[list(expected)].to_dict() == pytest.approx(expected, abs=2.5)
+    assert abs(row["pelvis_rotation"]) < 3 and 0.85 < row["pelvis_ty"] < 1.05
+
+    trc, c3d = (read_tracks(tmp_path / f"a.{ending}") for ending in ("trc", "c3d"))
+    np.testing.assert_allclose(trc.points, c3d.points / 1000, atol=1e-5)
+    hips = trc.points[0, 0, joints("hip")]
+    assert hips[1, 2] - hips[0, 2] > 0.15 and np.isnan(trc.points[0, :, joints("hand")]).all()
+    markers = {x.get("name"): x[0].text for x in parse(tmp_path / "a.markers.xml").iter("Marker")}
+    assert markers["knee_left"] == "/bodyset/tibia_l" and set(markers) < set(trc.names)
+
+
+@pytest.mark.parametrize("format", ["npz", "csv", "bvh", "trc", "c3d"])
 def test_what_we_write_we_read_as_the_same_movement(recovered, format, tmp_path):
     bioskel.save(recovered, tmp_path / f"a.{format}")
     recording = bioskel.read(tmp_path / f"a.{format}")
     knees = [each.degrees("knee_flexion_left") for each in (recovered, bioskel.recover(recording))]
     np.testing.assert_allclose(*knees, atol=2)
     np.testing.assert_allclose(recording.times, recovered.times, atol=1e-5)
-    if format == "trc":
+    assert is_recovered(tmp_path / f"a.{format}")
+    if format in ("bvh", "trc", "c3d"):
         assert recording.up.tolist() == [0, 1, 0] and not recording.mirrored
 
 

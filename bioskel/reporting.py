@@ -1,0 +1,125 @@
+"""From a folder of recordings to summary.csv, index.html and a page for each."""
+
+import csv
+import io
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import astuple, fields
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from bioskel.analysis.findings import Findings, find_out
+from bioskel.analysis.gait import Step
+from bioskel.analysis.summary import AngleSummary
+from bioskel.console import progress
+from bioskel.errors import InputError, blaming
+from bioskel.io.calibration import load_options
+from bioskel.io.files import file_digest, option_files, taking_turns
+from bioskel.io.finding import find_recordings
+from bioskel.io.journal import Journal, Origin
+from bioskel.io.reading import check_options, read_file
+from bioskel.options import ReadOptions, RecoveryOptions
+from bioskel.pipeline import recover_recordings, stored_pair
+from bioskel.recording import Recording
+from bioskel.recovered import Recovered
+from bioskel.viewer.index import write_index
+from bioskel.viewer.page import write_html
+
+PAGES, _TABLES = "pages", ("summary.csv", "gait.csv", "index.html")
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, str):  # A spreadsheet would run a file's name as a formula.
+        return f"'{value}" if value.startswith(_FORMULA_STARTS) else value
+    if isinstance(value, float | np.floating):
+        return f"{value:.3f}".rstrip("0").rstrip(".") if np.isfinite(value) else ""
+    return int(value) if isinstance(value, bool) else value
+
+
+def _write_table(heads: Sequence[str], rows: Iterable[Sequence[object]], file: IO[bytes]) -> None:
+    csv.writer(text := io.StringIO()).writerows(
+        [["file", "body", *heads], *(map(_cell, row) for row in rows)]
+    )
+    file.write(text.getvalue().encode(errors="replace"))
+
+
+def _pairs(
+    paths: Sequence[Path],
+    read: ReadOptions,
+    recovery: RecoveryOptions,
+    fail: Callable[[InputError], None],
+) -> Iterator[tuple[Recording, Recovered]]:
+    """Stored results as they are, and then the raw recordings, recovered."""
+    raw = []
+    for path in paths:
+        try:
+            if pair := stored_pair(path, recovery):
+                yield pair
+            else:
+                raw.append(path)
+        except InputError as error:
+            fail(error)
+
+    def recordings() -> Iterator[Recording]:
+        for path in progress(raw, "Reporting", len(raw)):
+            try:
+                yield read_file(path, read)
+            except InputError as error:
+                fail(error)
+
+    yield from recover_recordings(recordings(), recovery)
+
+
+def write_report(
+    inputs: Sequence[Path | str],
+    out: Path,
+    read: ReadOptions,
+    recovery: RecoveryOptions,
+    on_failure: Callable[[InputError], None],
+    on_line: Callable[[str], None] = lambda _: None,
+) -> list[Findings]:
+    """A recording that cannot be used is named on the front page, and the others are reported."""
+    check_options(read)
+    load_options(recovery)
+    paths = find_recordings(inputs, aside=option_files(read, recovery).values())
+    top, found, failures = os.path.commonpath([os.path.abspath(x.parent) for x in paths]), {}, []
+
+    def fail(error: InputError) -> None:
+        failures.append(str(error))
+        on_failure(error)
+
+    with taking_turns(out):
+        front, pages = Journal(out), Journal(out / PAGES)
+        for name in _TABLES:
+            front.check_replaceable(name)
+        stems = dict(zip(paths, pages.assign_stems(paths, (".html",)), strict=True))
+        for recording, recovered in _pairs(paths, read, recovery, fail):
+            path, stem = recording.path, stems[recording.path]
+            name = Path(os.path.relpath(path, top)).as_posix()
+            found[path] = each = find_out(recording, recovered, name, f"{PAGES}/{stem}.html")
+            opening = [row.angle for row in each.bodies[0].largest[:1]]
+            with blaming(path):
+                origin = Origin(stem, os.path.realpath(path), file_digest(path))
+            pages.write(
+                origin, {".html": partial(write_html, recording, recovered, opening=opening)}
+            )
+            on_line(f"{path} -> {each.page}: {each.quality}")
+        if not (ordered := [found[path] for path in paths if path in found]):
+            return []
+        bodies = [(each.file, k, body) for each in ordered for k, body in enumerate(each.bodies, 1)]
+        angles = [(file, k, *astuple(row)) for file, k, body in bodies for row in body.angles]
+        steps = [
+            (file, k, *step) for file, k, body in bodies if body.gait for step in body.gait.steps
+        ]
+        writers = (
+            partial(_write_table, [each.name for each in fields(AngleSummary)], angles),
+            partial(_write_table, Step._fields, steps),
+            partial(write_index, ordered, failures),
+        )
+        for name, write in zip(_TABLES, writers, strict=True):
+            front.write(Origin(name), {"": write})
+    return ordered

@@ -1,0 +1,37 @@
+"""Finds where a tracker has lost the person, and follows furniture instead."""
+
+import numpy as np
+from jaxtyping import Bool
+
+from kinematics.fusion.view import movement
+from kinematics.model.body import HUMAN
+from kinematics.recovery import prior
+from kinematics.recovery.observation import Observation, mask_lost
+from kinematics.recovery.statistics import FRAME_SECONDS, frames_after, ramp, size_of
+from kinematics.recovery.timeline import blurred, mean_nearby
+
+# A ghost's limbs flicker this much more than the person's did, and it goes nowhere: in a second it
+# moves only so many times as far as in a frame.
+_FLICKER, _PROGRESS = (1.5, 2.2), (2.0, 3.0)
+# The verdict spreads over about these seconds, since the tracker is unsteady on its way there.
+_SECONDS, _LIKELY = 0.7, 0.15
+_LEAST_SECONDS = 2.0
+
+
+def ghost_frames(observation: Observation) -> Bool[np.ndarray, " frames"]:
+    points, confidence = mask_lost(observation.positions, observation.confidence, HUMAN.tree)
+    lines, times = prior.to_lines(points[:, prior.JOINTS]), observation.times
+    seen = prior.lines_seen(confidence[:, prior.JOINTS] > 0)
+    jitter, progress = (movement(lines, seen, seconds, times) for seconds in (FRAME_SECONDS, 1.0))
+    later = frames_after(times, np.arange(len(times)), FRAME_SECONDS)[0]
+    usable, lengths = (seen & seen[later])[:, prior.LIMBS], size_of(lines[:, prior.LIMBS])
+    if not (shown := usable.any(-1)).any():
+        return shown
+    change = (abs(lengths[later] - lengths) * usable).sum(-1) / usable.sum(-1).clip(1)
+    flicker = np.exp(mean_nearby(np.log(change + 1e-3), shown, _SECONDS, times))
+    chance = ramp(flicker / np.percentile(flicker[shown], 5), *_FLICKER)
+    chance *= 1 - ramp(progress / jitter, *_PROGRESS)
+    is_ghost = shown & (blurred((chance > 0.5) & shown, _SECONDS, times) > _LIKELY)
+    # What is brief, or nearly all that there is, is more likely a person who stands still.
+    seconds = [x.mean() * np.ptp(times) for x in (is_ghost, shown & ~is_ghost)]
+    return is_ghost & (seconds[0] > 1.5 * _LEAST_SECONDS) & (seconds[1] > _LEAST_SECONDS / 2)
