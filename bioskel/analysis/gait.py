@@ -24,7 +24,7 @@ _STEP_SECONDS, _FEWEST_STRIKES = (0.2, 1.5), 3
 _HEADING_SECONDS, _SMOOTHING_SECONDS = 0.3, 0.04
 # After so much of a step, the foot that struck is flat on the floor.
 _FLAT = 0.5
-_TREADMILL_SPEED, _ERECT = 0.15, 45
+_TREADMILL_SPEED, _ERECT, _FORWARD_SHARE = 0.15, 45, 0.85
 
 
 class Step(NamedTuple):
@@ -109,6 +109,8 @@ def find_gait(body: BodyAngles) -> Gait | None:
         flat = np.minimum(frames + _FLAT * np.diff(frames).mean(), len(times) - 1).astype(int)
         prints = (walked if is_treadmill else positions)[flat, ankles[sides], :2]
         lengths = np.r_[np.nan, (np.diff(prints, axis=0) * heading[frames[1:]]).sum(-1)]
+        if np.mean(lengths[1:] > 0) < _FORWARD_SHARE:
+            continue
         durations = np.diff(times[frames], prepend=np.nan)
         for frame, side, seconds, length in zip(frames, sides, durations, lengths, strict=True):
             later = times[toe_offs[side][toe_offs[side] > frame]]

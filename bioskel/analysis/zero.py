@@ -24,7 +24,7 @@ _HELD_NEUTRAL = (
 
 
 def trunk_line(body: Upright) -> Float[np.ndarray, "frames 3"]:
-    return body.positions[:, Joint.SPINE_SHOULDER] - body.positions[:, Joint.SPINE_BASE]
+    return body.positions[:, Joint.SPINE_SHOULDER] - body.positions[:, joints("hip")].mean(1)
 
 
 def _degrees_between(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -69,9 +69,9 @@ class Track(NamedTuple):
     def signature(self, times: Times, with_travel: bool) -> tuple[Lines, LinesSeen]:
         """What two views are matched by: `adult_lines`, and the pelvis's velocity as one more."""
         lines, seen = self.adult_lines()
-        if not with_travel or len(times) < 2:
+        if not with_travel:
             return lines, seen
-        steps = np.gradient(self.pelvis, times, axis=0)
+        steps = np.gradient(self.pelvis, times, axis=0) if len(times) > 1 else 0 * self.pelvis
         usable = self.present & np.r_[self.present[1:], True] & np.r_[True, self.present[:-1]]
         stride = _STRIDE_SECONDS * mean_nearby(steps, usable[:, None], 0.1, times)
         return np.concatenate([lines, (stride * usable[:, None])[:, None]], 1), np.c_[seen, usable]

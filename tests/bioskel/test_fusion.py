@@ -48,7 +48,7 @@ def centred(points):
 def read(points, seed=0, **options):
     noise = np.random.default_rng(seed).normal(0, 0.004, points.shape)
     people = [as_kinect25(body) for body in np.reshape(points + noise, (-1, *points.shape[-3:]))]
-    return bioskel.read(np.squeeze(people), **options)
+    return bioskel.read(np.array(people if points.ndim == 4 else people[0]), **options)
 
 
 def worst_mm(fused, truth, body=0):
@@ -169,6 +169,11 @@ def test_an_exact_repetition_is_not_settled_without_a_word():
 def test_stillness_cannot_show_an_offset():
     with pytest.warns(UserWarning, match="too little movement"):
         bioskel.fuse([read(dance(0 * SECONDS)), read(from_aside(dance(0 * SECONDS)), 1)])
+
+
+def test_a_single_frame_is_fused_with_a_warning():
+    with pytest.warns(UserWarning, match="too little movement"):
+        assert worst_mm(bioskel.fuse([read(dance()[:1]), read(dance(), 1)]), dance()[:1]) < 20
 
 
 def test_people_are_matched_across_views():

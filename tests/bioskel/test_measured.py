@@ -80,7 +80,8 @@ def test_trc_has_nan_in_every_unmeasured_cell(tmp_path):
         [row.split("\t") for row in saved(points, tmp_path / "a.trc").read_text().splitlines()[6:]]
     )
     expected = np.isnan(points[:, :21]).reshape(90, -1)
-    np.testing.assert_array_equal(cells[:, 2:] == "NaN", expected)
+    pelvis = expected[:, :1].repeat(12, 1)
+    np.testing.assert_array_equal(cells[:, 2:] == "NaN", np.c_[expected, pelvis])
     assert (cells != "").all()
 
 

@@ -20,7 +20,12 @@ def test_recovered_motion():
         bioskel.load_recovered(STORED / "recovered.npz"),
         np.load(STORED / "recovered.npz"),
     )
-    for name in set(vars(recovered)) - {"observed", "angle_measured", "angle_uncertainty"}:
+    for name in set(vars(recovered)) - {
+        "observed",
+        "angle_measured",
+        "angle_uncertainty",
+        "standing_zero",
+    }:
         np.testing.assert_array_equal(getattr(recovered, name), file[name])
     assert recovered.observed.all() and recovered.degrees("knee_flexion_left").min() > 90
     np.testing.assert_allclose(recovered.positions[0], take()[22:25], atol=0.01)

@@ -1,7 +1,9 @@
 // The controls. `state` alone says what is shown, and is kept in the history for Back and reloading.
 const MOST_STRETCHES = 500, NEAR_LIMIT = 15;
 const firstSeen = Math.max(0, times.findIndex((_, frame) => !isEmpty(frame)));
-const state = { frame: firstSeen, angle: data.opening, overlays: [], span: wholeSpan };
+// Beside a long pause, the frames on either side would be a few pixels wide.
+const longPause = data.pauses.find(frame => frame > firstSeen + 1 && times[frame] - times[frame - 1] > (wholeSpan[1] - wholeSpan[0]) / 2);
+const state = { frame: firstSeen, angle: data.opening, overlays: [], span: longPause ? [times[0], times[longPause - 1]] : wholeSpan };
 if (history.state?.frames === frameCount) Object.assign(state, history.state.state);
 let curves = [], charts = [], playingSince = null, saving;
 
@@ -129,6 +131,7 @@ function zoomTime(factor) {
 document.title = $("name").textContent = data.name;
 $("summary").textContent = data.summary;
 if (firstSeen > 0) $("summary").after(element("p", { className: "notice" }, `Nobody is tracked before ${seconds(firstSeen)}.`));
+if (longPause) $("summary").after(element("p", { className: "notice" }, `The recording pauses from ${seconds(longPause - 1)} to ${seconds(longPause)}. "All" shows both parts.`));
 $("rawFigure").hidden = !data.hasRaw;
 $("time").max = frameCount - 1;
 for (const name of [...data.names].sort()) {

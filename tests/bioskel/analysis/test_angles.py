@@ -15,9 +15,16 @@ from tests.support import stroll, take
 RISE = np.linspace(0, 180, 91)
 
 
+def plumb(points):
+    """The model's hips lie 2 cm in front of its spine. Here the spine stands over them."""
+    legs = joints("hip", "knee", "ankle", "foot")
+    points[:, legs] += points[:, :1] - points[:, joints("hip")].mean(1, keepdims=True)
+    return points
+
+
 def with_arms(swing, way, twist=0.0):
     """Both arms swung by so many degrees forward or sideways, with the elbows at a right angle."""
-    points = film(pose_angles({"elbow_flexion": 90}, len(swing)))
+    points = plumb(film(pose_angles({"elbow_flexion": 90}, len(swing))))
     forward, left, up = np.array([[0, 0, -1], [-1, 0, 0], [0, 1, 0]])
     for side, sign in (("left", 1), ("right", -1)):
         axis = -left if way == "flexion" else sign * forward
@@ -61,7 +68,7 @@ def test_the_aaos_limits_allow_a_legal_rotation(abduction, twist):
 
 def test_the_trunk_and_pelvis_read_against_gravity_under_a_tilted_camera(tmp_path):
     lean = np.r_[np.zeros(20), np.linspace(0, 40, 30)]
-    points = film(pose_angles({"hip_flexion": lean}, 50))
+    points = plumb(film(pose_angles({"hip_flexion": lean}, 50)))
     points -= points[:, joints("hip")].mean(1, keepdims=True)
     points = points @ Rotation.from_euler("x", 20 - lean[:, None], degrees=True).as_matrix().mT
     bioskel.save(bioskel.recover(as_kinect25(points + [1, 2, 3])), tmp_path / "a.csv")
@@ -96,7 +103,7 @@ def test_the_zero_hides_neither_an_exercise_nor_a_difference_between_the_sides()
         "hip_flexion": 15,
         "ankle_dorsiflexion_left": -20,
     }
-    recovered = bioskel.recover(as_kinect25(film(pose_angles(courses, 120))))
+    recovered = bioskel.recover(as_kinect25(plumb(film(pose_angles(courses, 120)))))
     np.testing.assert_allclose(recovered.degrees("neck_flexion")[0], nod, atol=2)
     np.testing.assert_allclose(recovered.degrees("hip_flexion_left"), 15, atol=1)
     sides = [recovered.degrees(f"ankle_dorsiflexion_{side}") for side in ("left", "right")]

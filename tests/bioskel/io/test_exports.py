@@ -66,7 +66,8 @@ def test_markers_and_coordinates_are_opensims(tmp_path):
     for ending in ("mot", "trc", "c3d"):
         bioskel.save(bioskel.recover(points, up="+y"), tmp_path / f"a.{ending}")
     row = pd.read_csv(tmp_path / "a.mot", sep="\t", skiprows=6).iloc[2]
-    expected = {"hip_flexion_r": 40, "hip_adduction_r": -10, "hip_adduction_l": -10}
+    # The model's hips lie in front of its spine, which tips the trunk's line back by 2.5 degrees.
+    expected = {"hip_flexion_r": 37.5, "hip_adduction_r": -10, "hip_adduction_l": -10}
     expected |= {
         "hip_rotation_r": 20,
         "knee_angle_r": 70,
