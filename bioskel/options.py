@@ -79,6 +79,24 @@ class TrainOptions(Checked):
     """fast, paper: passes over the training clips."""
     batch: int | None = None
     """fast, paper: clips in each step, over all devices."""
+    optimizer: Literal["sgd", "adamw"] | None = None
+    """fast, paper."""
+    rate: float | None = None
+    """fast, paper: the highest learning rate."""
+    weight_decay: float | None = None
+    """fast, paper."""
+    label_smoothing: float | None = None
+    """fast, paper."""
+    frames: int | None = None
+    """fast, paper: the columns of a motion image, a multiple of 4."""
+    width: int | None = None
+    """fast: the channels of each network."""
+    blocks: int | None = None
+    """fast: its residual blocks."""
+    noise: float | None = None
+    """fast: the noise added to its whitened inputs."""
+    dropout: float | None = None
+    """fast: the share of its inputs that is blanked."""
     depth: Literal[18, 34, 50, 101, 152] | None = None
     """paper: the ResNet's layers."""
     weights: str | None = None

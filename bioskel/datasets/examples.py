@@ -33,6 +33,8 @@ class Listing:
     dropped: list[str] = field(default_factory=list)
     """Clips that the protocol leaves out, each with its reason."""
     notes: list[str] = field(default_factory=list)
+    is_cut: bool = False
+    """The data marks no test clips, so we chose them."""
 
 
 def matching(folder: Path, pattern: str, example: str) -> Iterator[tuple[Path, list[int]]]:

@@ -1,6 +1,7 @@
 """A user's own labelled recordings: `labels.csv`, or one subfolder for each class."""
 
 import os
+import re
 import unicodedata
 from collections import Counter
 from dataclasses import replace
@@ -18,11 +19,20 @@ _SPLITS: dict[str, Split] = {
     **dict.fromkeys(("val", "valid", "validation"), "val"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
-_COLUMNS = ("file", "label", "subject", "split")
+# Each column's headings, the best first.
+_COLUMNS = {
+    "file": "file filename filepath path recording clip",
+    "label": "label class action activity exercise gesture category",
+    "subject": "subject subjectid participant participantid person personid patient patientid "
+    "performer performerid user userid actor",
+    "split": "split set subset partition",
+}
 
 
 def _folded(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    """A spreadsheet may also write a whole number as 1.0."""
+    text = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", text)
 
 
 def user_folder(folder: Path, protocol: str) -> Listing:
@@ -35,31 +45,73 @@ def user_folder(folder: Path, protocol: str) -> Listing:
             examples = _from_table(tables[0], recordings)
         reason = f"not in {tables[0].name}"
     else:
-        nested = (path for path in recordings if path.parent != folder)
-        examples = [Example(path, path.relative_to(folder).parts[0], "train") for path in nested]
-        reason = "not in a class's subfolder"
+        examples, reason = _from_subfolders(folder, recordings), "not in a class's subfolder"
     if not examples:
         raise InputError(f"{folder}: has no labels.csv rows, and no subfolders of recordings")
+    examples = _under_one_spelling(examples)
     listed = {example.path for example in examples}
     reasons = dict.fromkeys(everything, "recovered by bioskel") | dict.fromkeys(recordings, reason)
     dropped = [
         f"{path.relative_to(folder)}: {why}" for path, why in reasons.items() if path not in listed
     ]
     if any(example.split == "test" for example in examples):
-        return Listing(examples, dropped)
+        return Listing(examples, dropped, _crossing(examples))
     note = "No clip is marked test, so a fifth of the subjects, or else of each class, is."
-    return Listing(hold_out(examples, "test"), dropped, [note])
+    return Listing(hold_out(examples, "test"), dropped, [note], is_cut=True)
+
+
+def _crossing(examples: list[Example]) -> list[str]:
+    train, test = ({x.group for x in examples if x.split == side} for side in ("train", "test"))
+    both = sorted(filter(None, train & test))
+    return [f"Both training and test clips show subject {', '.join(both)}."] if both else []
+
+
+def _from_subfolders(folder: Path, recordings: list[Path]) -> list[Example]:
+    """CLASS/, SPLIT/CLASS/ or CLASS/SPLIT/."""
+    homes = {path: path.relative_to(folder).parts[:-1] for path in recordings}
+    examples = []
+    for depth in (0, 1):
+        splits = {
+            path: _SPLITS.get(plain("".join(home[depth:][:1]))) for path, home in homes.items()
+        }
+        if "train" in splits.values() and all(splits[x] for x in homes if len(homes[x]) > 1):
+            for path, home in homes.items():
+                if len(home) > 1 and (split := splits[path]):
+                    examples.append(Example(path, home[1 - depth], split))
+            return examples
+    if {"train", "test"} <= {_SPLITS.get(plain(home[0])) for home in homes.values() if home}:
+        raise InputError(
+            f"{folder}: has other folders of recordings beside train and test; move them"
+        )
+    return [Example(path, home[0], "train") for path, home in homes.items() if home]
+
+
+def _under_one_spelling(examples: list[Example]) -> list[Example]:
+    """ "Wave" and "wave" are one class, under its commonest spelling."""
+    spellings = Counter(example.label for example in examples).most_common()
+    usual = {_folded(label): label for label, _ in reversed(spellings)}
+    return [replace(example, label=usual[_folded(example.label)]) for example in examples]
+
+
+def _find_columns(cells: list[str]) -> dict[str, int]:
+    headings = [plain(cell) for cell in cells]
+    return {
+        column: headings.index(spelling)
+        for column, spellings in _COLUMNS.items()
+        for spelling in reversed(spellings.split())
+        if spelling in headings
+    }
 
 
 def _from_table(path: Path, recordings: list[Path]) -> list[Example]:
     def is_header(cells: list[str]) -> bool:
-        return {"file", "label"} <= set(map(plain, cells))
+        return {"file", "label"} <= set(_find_columns(cells))
 
     start = next(filter(None, (find_start(text, is_header) for _, text in sheets(path))), None)
     if start is None:
         raise FileFault("no header row with the columns file and label")
     check_complete(start)
-    headings, table = [plain(cell) for cell in start.cells], read_rows(start, as_text=True)
+    places, table = _find_columns(start.cells), read_rows(start, as_text=True)
     by_name: dict[str, list[Path]] = {}
     for recording in recordings:
         relative = recording.relative_to(path.parent)
@@ -68,12 +120,14 @@ def _from_table(path: Path, recordings: list[Path]) -> list[Example]:
 
     examples: dict[Path, Example] = {}
     for line, *cells in table.fillna("").itertuples():
-        row = {name: cells[headings.index(name)].strip() for name in _COLUMNS if name in headings}
+        row = {name: cells[place].strip() for name, place in places.items()}
         if not any(row.values()):
             continue
         if not row["file"] or not row["label"]:
             raise FileFault(f"line {line} lacks its file or its label")
-        split = _SPLITS.get(plain(row.get("split") or "train"))
+        # In a gym, a "set" is a count and no split.
+        is_count = plain(start.cells[places.get("split", 0)]) == "set" and row["split"].isdecimal()
+        split = "train" if is_count else _SPLITS.get(plain(row.get("split") or "train"))
         if split is None:
             raise FileFault(f"line {line}: split is {row['split']!r}, not train, val or test")
         name = os.path.normpath(row["file"].replace("\\", "/"))
@@ -84,8 +138,4 @@ def _from_table(path: Path, recordings: list[Path]) -> list[Example]:
             raise FileFault(f"line {line} lists {row['file']} a second time")
         label = unicodedata.normalize("NFC", row["label"])
         examples[file] = Example(file, label, split, _folded(row.get("subject", "")) or None)
-
-    # "Wave" and "wave" are one class, under its commonest spelling.
-    spellings = Counter(example.label for example in examples.values()).most_common()
-    usual = {_folded(label): label for label, _ in reversed(spellings)}
-    return [replace(example, label=usual[_folded(example.label)]) for example in examples.values()]
+    return list(examples.values())

@@ -71,7 +71,10 @@ def files_below(top: Path) -> Iterator[Path]:
     """Raw and recovered recordings alike."""
     for folder, folders, names in os.walk(top):
         is_run = "run.json" in names and _is_other_output(Path(folder, "run.json"))
-        hidden = ("__MACOSX", *(("model", "checkpoints") if is_run else ()))
+        hidden = (
+            "__MACOSX",
+            *(("model", "checkpoints", "checkpoints-weighting") if is_run else ()),
+        )
         folders[:] = sorted(name for name in folders if name[0] != "." and name not in hidden)
         for path in (Path(folder, name) for name in sorted(names)):
             is_ours = (is_run and path.stem in _RUN_FILES) or _is_other_output(path)

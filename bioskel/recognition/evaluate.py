@@ -7,13 +7,14 @@ import numpy as np
 
 from bioskel.console import say, warn
 from bioskel.datasets import Example, list_dataset
+from bioskel.datasets.examples import Split
 from bioskel.datasets.holdout import hold_out
 from bioskel.errors import InputError
 from bioskel.io.depth import find_depth
 from bioskel.options import ReadOptions, override
 from bioskel.recognition.lesson import Recogniser, Scores
 from bioskel.recognition.run_folder import Run, load_run
-from bioskel.recognition.store import Store
+from bioskel.recognition.store import Store, data_digest
 
 _DROPPED_SHOWN = 10
 
@@ -50,8 +51,18 @@ def _accuracy(scores: Scores, labels: np.ndarray, chosen: np.ndarray) -> dict[st
     }
 
 
+def scored_split(run: Run) -> Split:
+    return "val" if run.validate else "test"
+
+
+def _is_the_runs_own(run: Run, recogniser: Recogniser, examples: list[Example]) -> bool:
+    """Wherever it has been moved to."""
+    read = [example for example in examples if not (run.validate and example.split == "test")]
+    return data_digest(with_depth(read) if recogniser.needs_depth else read) == run.data_digest
+
+
 def measure(run: Run, recogniser: Recogniser, store: Store, dropped: list[str]) -> Metrics:
-    split = "val" if run.validate else "test"
+    split = scored_split(run)
     clips = [k for k, example in enumerate(store.examples) if example.split == split]
     if not clips:
         cause = f"; the first failure is {store.failures[0]}" if store.failures else ""
@@ -81,13 +92,16 @@ def measure(run: Run, recogniser: Recogniser, store: Store, dropped: list[str]) 
 
 
 def evaluate(folder: Path, data: Path | None, read: ReadOptions) -> Metrics:
-    """On the run's own data, or on `data` laid out in the same way. The folder is not changed."""
+    """On the run's own data, or on `data` laid out in the same way: all of it, unless it marks
+    its test clips. The folder is not changed."""
     run = load_run(folder)
     recogniser, (trained_read, recovery) = run.recogniser(folder), run.options(folder)
     listing = list_dataset(run.dataset, data or Path(run.data), run.protocol)
-    examples, split = listing.examples, "val" if run.validate else "test"
+    examples, split = listing.examples, scored_split(run)
     if all(example.split != split for example in examples) and run.validate:
         examples = hold_out(examples, "val")
+    if listing.is_cut and data is not None and not _is_the_runs_own(run, recogniser, examples):
+        examples = [replace(example, split=split) for example in examples]
     examples = [example for example in examples if example.split == split]
     examples = with_depth(examples) if recogniser.needs_depth else examples
     read = override(trained_read, read)

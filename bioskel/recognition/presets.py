@@ -51,24 +51,38 @@ PRESETS: dict[str, Settings] = {
     "chao": MtslSettings(modalities=("mcstv", "mstm")),
     "combined": MtslSettings(modalities=("jea", "jedm", "mcstv", "mstm")),
 }
-_TUNABLE = (
-    *("streams", "fusion", "epochs", "batch", "depth", "weights", "precision"),
-    *("key_energy", "skeletons"),
-)
+_TUNABLE = [
+    each.name
+    for each in fields(TrainOptions)
+    if each.name in {*ResNetSettings.__dataclass_fields__, *MtslSettings.__dataclass_fields__}
+]
+_NOT_FOR = {"fast": {"depth", "weights"}, "paper": {"width", "blocks", "noise", "dropout"}}
+_RANGES = {
+    **dict.fromkeys(("label_smoothing", "dropout"), (0, 0.9)),
+    **dict.fromkeys(("weight_decay", "noise"), (0, 100)),
+    "rate": (1e-9, 100),
+    "frames": (4, 1024),
+    "width": (1, 2048),
+    "blocks": (0, 64),
+}
 
 
 def choose_settings(options: TrainOptions) -> Settings:
     preset = PRESETS[options.preset]
     changes = {name: value for name in _TUNABLE if (value := getattr(options, name)) is not None}
-    allowed = {field.name for field in fields(preset)}
-    if options.preset == "fast":
-        allowed -= {"depth", "weights"}
+    allowed = {field.name for field in fields(preset)} - _NOT_FOR.get(options.preset, set())
     for name, value in changes.items():
         flag = "--" + name.replace("_", "-")
         if name not in allowed:
             raise InputError(f"{flag}: does not apply to --preset {options.preset}")
         if name in ("epochs", "batch", "key_energy") and not value > 0:
             raise InputError(f"{flag} {value}: must be positive")
+        if name in _RANGES and not _RANGES[name][0] <= value <= _RANGES[name][1]:
+            raise InputError(
+                f"{flag} {value}: must be from {_RANGES[name][0]} to {_RANGES[name][1]}"
+            )
+    if changes.get("frames", 0) % 4:
+        raise InputError(f"--frames {options.frames}: must be a multiple of 4")
     if options.streams is not None and not 0 < len(set(options.streams)) == len(options.streams):
         raise InputError("--streams: name at least one, and each only once")
     if not 0 <= options.seed < 2**32:

@@ -11,13 +11,15 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 
-from bioskel.console import progress
+from bioskel.console import progress, say
+from bioskel.datasets.holdout import hold_out
 from bioskel.errors import InputError, blaming, parsing
 from bioskel.options import Stream
 from bioskel.recognition.clip_features import COLUMN_COUNT, MOST_BODIES, resample, tabulate
 from bioskel.recognition.images import Encoder
 from bioskel.recognition.lesson import Lesson, Outcome, Scores, join_scores
 from bioskel.recognition.settings import ResNetSettings
+from bioskel.recognition.symmetry import safe_augmentation
 from bioskel.recording import Recording
 from bioskel.recovered import Recovered
 from kinematics import Limits
@@ -36,7 +38,7 @@ class ResNetRecogniser:
     feature_kind = "tables"
 
     def __init__(self, settings: ResNetSettings, classes: int, limits: Limits, seed: int):
-        self._settings, self._seed, self._classes = settings, seed, classes
+        self._settings, self._seed, self._classes, self._limits = settings, seed, classes, limits
         self._encode = Encoder(settings.streams, limits, settings.augmentation)
         self._weights: dict[str, float] | None = None
         self._model: Streams
@@ -102,6 +104,32 @@ class ResNetRecogniser:
             raise InputError(
                 f"--batch {s.batch}: must be a multiple of {jax.device_count()} devices"
             )
+        augmentation, notes = safe_augmentation(s.augmentation, lesson)
+        for note in notes:
+            say(f"note: {note}")
+        self._encode = Encoder(s.streams, self._limits, augmentation)
+        if s.fusion == "weighted":
+            self._weights = self._fusion_weights(lesson, folder)
+        curves = self._train(lesson, folder / "checkpoints")
+        save_model(self._model, folder / "model")
+        return Outcome({"fusion_weights": self._weights}, curves)
+
+    def _fusion_weights(self, lesson: Lesson, folder: Path) -> dict[str, float]:
+        """They need clips that the streams have not seen, so a first model goes without some."""
+        cut = hold_out([lesson.store.examples[k] for k in lesson.training], "val")
+        is_held = np.array([example.split == "val" for example in cut])
+        if not is_held.any():
+            raise InputError("--fusion weighted: needs two training clips or more of a class")
+        held = lesson.training[is_held]
+        first = lesson._replace(training=lesson.training[~is_held], validation=held[:0])
+        self._train(first, folder / "checkpoints-weighting")
+        scores = self._stream_scores(lesson.store[k] for k in held)
+        self.prepare()
+        return fusion.fit_weights(scores, lesson.labels[held])
+
+    def _train(self, lesson: Lesson, folder: Path) -> dict[str, np.ndarray]:
+        """Resumes from the checkpoints in `folder`, and gives the curves."""
+        s = self._settings
         steps = max(ceil(s.epochs * len(lesson.training) / s.batch), s.fewest_steps)
         optimizer = {"sgd": training.sgd, "adamw": training.adamw}[s.optimizer]
         trainer = training.Trainer(
@@ -113,7 +141,7 @@ class ResNetRecogniser:
         )
         names = sorted([*s.streams, *[JOINT] * (s.fusion == JOINT)])
         losses, accuracy = np.full((steps, len(names)), np.nan), np.full(steps, np.nan)
-        checkpoints = Checkpoints(folder / "checkpoints")
+        checkpoints = Checkpoints(folder)
         done, (state, losses, accuracy) = checkpoints.latest((trainer.snapshot(), losses, accuracy))
         trainer.restore(state)
         bodies = max(entry.shape[0] for entry in lesson.store.entries)
@@ -126,7 +154,7 @@ class ResNetRecogniser:
                 [row[n] for n in names] for row in jax.device_get(pending)
             ]
             if not np.isfinite(losses[step - 1]).all():
-                raise InputError(f"{folder}: training diverged at step {step}")
+                raise InputError(f"{folder.parent}: training diverged at step {step}; lower --rate")
             self._model, pending = trainer.model(), []
             if len(lesson.validation):
                 fused = self.scores(lesson.store[k] for k in lesson.validation)["fused"]
@@ -135,16 +163,9 @@ class ResNetRecogniser:
                 )
             checkpoints.save(step, (trainer.snapshot(), losses, accuracy))
         self._model = trainer.model()
-        if s.fusion == "weighted":
-            scores = self._stream_scores(lesson.store[k] for k in lesson.validation)
-            self._weights = fusion.fit_weights(scores, lesson.labels[lesson.validation])
-        save_model(self._model, folder / "model")
         curves = {f"{name} loss": losses[:, k] for k, name in enumerate(names)}
         epochs = np.arange(1, steps + 1) * s.batch / len(lesson.training)
-        return Outcome(
-            {"fusion_weights": self._weights},
-            {"epoch": epochs, **curves, "validation accuracy": accuracy},
-        )
+        return {"epoch": epochs, **curves, "validation accuracy": accuracy}
 
     def load(self, folder: Path, learned: dict) -> None:
         self._model, self._weights = self._build(), learned["fusion_weights"]

@@ -18,27 +18,22 @@ from bioskel.io.files import option_files, taking_turns
 from bioskel.io.reading import check_options
 from bioskel.io.text import read_text
 from bioskel.options import ReadOptions, RecoveryOptions, TrainOptions
-from bioskel.recognition.evaluate import Metrics, measure, summarise, with_depth
+from bioskel.recognition.evaluate import Metrics, measure, scored_split, summarise, with_depth
 from bioskel.recognition.lesson import Lesson, Recogniser
 from bioskel.recognition.presets import choose_settings, make_recogniser
 from bioskel.recognition.report import write_curves, write_report
 from bioskel.recognition.run_folder import Run, earlier_run, save_run
-from bioskel.recognition.settings import ResNetSettings, Settings
 from bioskel.recognition.store import Store, data_digest
 
 
-def _listing(options: TrainOptions, needs_validation: bool) -> Listing:
+def _listing(options: TrainOptions) -> Listing:
     listing = list_dataset(options.dataset, options.data, options.protocol)
     examples = listing.examples
-    if needs_validation and all(example.split != "val" for example in examples):
+    if options.validate and all(example.split != "val" for example in examples):
         examples = hold_out(examples, "val")
     if options.validate:
         examples = [example for example in examples if example.split != "test"]
     return replace(listing, examples=examples)
-
-
-def _is_weighted(settings: Settings) -> bool:
-    return isinstance(settings, ResNetSettings) and settings.fusion == "weighted"
 
 
 def train(
@@ -53,7 +48,7 @@ def train(
     """
     check_options(read)
     settings, limits, folder = choose_settings(options), load_limits(recovery.limits), options.out
-    listing = _listing(options, options.validate or _is_weighted(settings))
+    listing = _listing(options)
     classes = sorted({example.label for example in listing.examples if example.split == "train"})
     if len(classes) < 2:
         raise InputError(f"{options.data}: training needs two classes or more; it has {classes}")
@@ -97,11 +92,7 @@ def _complete(
         split: np.array([k for k, each in enumerate(store.examples) if each.split == split], int)
         for split in ("train", "val", "test")
     }
-    for split in (
-        "train",
-        "val" if run.validate else "test",
-        *["val"] * _is_weighted(run.settings),
-    ):
+    for split in ("train", scored_split(run)):
         if not len(sides[split]):
             cause = f"; the first failure is {store.failures[0]}" if store.failures else ""
             raise InputError(f"{run.data}: has no usable {split} clips{cause}")

@@ -23,6 +23,7 @@ def listed(folder, text):
         "\ufeff" + LABELS.replace(",", ";").replace("\n", "\r\n"),
         "My study\n\n" + LABELS.replace(",", "\t").replace("\n", "\n\n"),
         LABELS.replace("file,label", " File , LABEL").replace("test", "Test") + ",,,\n",
+        LABELS.replace("file,label,subject,split", "Filename,Class,Subject ID,set"),
         LABELS.replace("sub/é", "sub\\e\u0301").replace("c.npy,wave", "C.NPY, Wave "),
     ],
 )
@@ -60,6 +61,39 @@ def test_held_out_clips_are_whole_subjects_from_the_training_side(tmp_path):
         side: {e.group for e in examples if e.split == side} for side in ("train", "val", "test")
     }
     assert sides["test"] == {"8", "9"} and len(sides["val"]) == 2 and len(sides["train"]) == 6
+
+
+def table(*rows):
+    return "\n".join(["file,label,participant", *(f"{k}.npy,{row}" for k, row in enumerate(rows))])
+
+
+@pytest.mark.parametrize("loner", range(5))
+def test_subjects_never_cross_though_one_alone_performs_a_class(loner, tmp_path):
+    rows = [f"{label},{subject}" for subject in range(5) for label in ("1", "1.0", "2")]
+    examples = listed(tmp_path, table(*rows, f"rare,{loner}")).examples
+    train, test = ({e.group for e in examples if e.split == side} for side in ("train", "test"))
+    assert len(test) == 1 and not train & test and str(loner) in train
+    assert len({e.label for e in examples}) == 3
+
+
+def test_subjects_that_must_cross_are_named(tmp_path):
+    with pytest.raises(InputError, match="no subject can be held out"):
+        listed(tmp_path, table("a,1", "a,1", "b,2", "b,2"))
+    assert "subject 1" in listed(tmp_path, LABELS.replace("NA,2", "NA,1")).notes[0]
+
+
+def test_a_set_that_is_a_count_is_no_split(tmp_path):
+    text = "file,label,set\n" + "".join(f"{k}.npy,{k % 2},{k}\n" for k in range(10))
+    assert listed(tmp_path, text).is_cut
+
+
+@pytest.mark.parametrize("order", ["{split}/{label}", "{label}/{split}"])
+def test_train_and_test_folders_are_splits(order, tmp_path):
+    for split, label in (("Train", "wave"), ("Train", "bow"), ("test", "wave"), ("val", "bow")):
+        (home := tmp_path / order.format(split=split, label=label)).mkdir(parents=True)
+        (home / "a.npy").touch()
+    found = {(e.split, e.label) for e in list_dataset("folder", tmp_path).examples}
+    assert found == {("train", "wave"), ("train", "bow"), ("test", "wave"), ("val", "bow")}
 
 
 @pytest.mark.parametrize(

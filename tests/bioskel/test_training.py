@@ -1,16 +1,21 @@
 import json
 import shutil
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import bioskel
+from bioskel.options import TrainOptions
 from bioskel.recognition.clip_features import columns, tabulate
-from bioskel.recognition.images import mirrored
+from bioskel.recognition.images import Augmentation, mirrored
+from bioskel.recognition.presets import choose_settings
 from bioskel.recognition.report import as_text
-from bioskel.simulation import as_kinect25
+from bioskel.recognition.run_folder import load_run
+from bioskel.recognition.symmetry import safe_augmentation
+from bioskel.simulation import as_kinect25, film, pose_angles
 from kinematics import MIRROR
 from tests.conftest import ROOT
 from tests.support import finish, loopback_hosts, ntu_text, spoiled, take, write_classes
@@ -132,6 +137,45 @@ def test_ntu_runs_end_to_end_and_leaks_and_drops_are_reported(command, tmp_path)
     assert metrics["clips"] == 4 and metrics["accuracy_without_duplicates"]["fused"] == 100
     weights = json.loads((tmp_path / "run" / "run.json").read_text())["learned"]["fusion_weights"]
     assert sum(weights.values()) == pytest.approx(1)
+    assert len(load_run(tmp_path / "run").training_digests) == 6
+
+
+def test_new_data_is_scored_whole_and_moved_data_as_before(run, data, command, tmp_path):
+    assert (
+        "on 2 test clips"
+        in command("evaluate", run, "--data", shutil.copytree(data, tmp_path / "moved"))[1]
+    )
+    assert (
+        "on 6 test clips"
+        in command("evaluate", run, "--data", write_classes(tmp_path / "new", takes=3))[1]
+    )
+
+
+@pytest.mark.parametrize(
+    ("raised", "kept"),
+    [
+        (("shoulder_elevation_left", "shoulder_elevation_right"), (0, 0.3)),
+        (("shoulder_elevation_left", "knee_flexion_left"), (0.3, 0.3)),
+    ],
+)
+def test_mirroring_is_left_out_where_it_would_make_another_class(raised, kept):
+    tables = []
+    for name in raised:
+        recording = bioskel.read(as_kinect25(film(pose_angles({name: np.linspace(0, 90, 20)}, 20))))
+        tables.append(tabulate(recording, bioskel.recover(recording)))
+    lesson = SimpleNamespace(store=tables, labels=np.arange(2), training=np.arange(2))
+    safe, notes = safe_augmentation(Augmentation(mirror=0.3, back_to_front=0.3), lesson)
+    assert (safe.mirror, safe.back_to_front) == kept and len(notes) == kept.count(0)
+
+
+def test_the_optimiser_and_the_network_are_set_by_flags():
+    def settings(**changes):
+        return choose_settings(TrainOptions("folder", "data", "out", **changes))
+
+    assert (settings(rate=0.01).rate, settings(width=32).width) == (0.01, 32)
+    for bad in ({"rate": 0.0}, {"frames": 18}, {"dropout": 1.0}, {"preset": "paper", "width": 8}):
+        with pytest.raises(bioskel.InputError, match=f"--{[*bad][-1]}"):
+            settings(**bad)
 
 
 def test_mirroring_a_clip_equals_recovering_its_mirror_image():
