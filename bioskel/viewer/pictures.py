@@ -7,7 +7,7 @@ from jaxtyping import Bool, Float
 from PIL import Image, ImageDraw, ImageFont
 
 from bioskel.recording import Recording
-from bioskel.recovered import Recovered
+from bioskel.recovered import ALREADY_RECOVERED, Recovered
 from bioskel.viewer.scene import BONE_COLOURS, MENDED, Scene, make_scene
 from kinematics import PARENTS
 
@@ -15,7 +15,6 @@ _YAW = np.radians(40)
 _TO_SCREEN = np.array([[np.sin(_YAW), 0.0], [np.cos(_YAW), 0.0], [0.0, -1.0]])
 _OVERSAMPLING = 3
 _STRIP_MOMENTS, _GIF_FPS, _GIF_SECONDS = 8, 25, 20
-_TITLES = ("as tracked", "recovered (red: mended)")
 
 
 def _panel(
@@ -53,11 +52,14 @@ def _panel_pairs(scene: Scene, size: tuple[int, int]) -> list[list[Image.Image]]
     ]
 
 
-def _sheet(rows: list[list[Image.Image]], titles: list[tuple[int, int]]) -> Image.Image:
+def _sheet(
+    rows: list[list[Image.Image]], places: list[tuple[int, int]], recording: Recording
+) -> Image.Image:
+    before = "as stored" if ALREADY_RECOVERED in recording.notes else "as tracked"
     sheet = Image.fromarray(
         np.vstack([np.hstack([np.asarray(panel) for panel in row]) for row in rows])
     )
-    for place, title in zip(titles, _TITLES, strict=True):
+    for place, title in zip(places, (before, "recovered (red: mended)"), strict=True):
         ImageDraw.Draw(sheet).text(place, title, "black", ImageFont.load_default(15))
     return sheet
 
@@ -69,7 +71,7 @@ def write_strip(recording: Recording, recovered: Recovered, file: IO[bytes]) -> 
     parts = np.array_split(shown, min(_STRIP_MOMENTS, len(shown)))
     scene = make_scene(recording, recovered, np.array([p[mended[p].argmax()] for p in parts]))
     rows = [list(row) for row in zip(*_panel_pairs(scene, size), strict=True)]
-    _sheet(rows, [(8, 4), (8, size[1] + 4)]).save(file, "png")
+    _sheet(rows, [(8, 4), (8, size[1] + 4)], recording).save(file, "png")
 
 
 def write_gif(recording: Recording, recovered: Recovered, file: IO[bytes]) -> None:
@@ -79,7 +81,9 @@ def write_gif(recording: Recording, recovered: Recovered, file: IO[bytes]) -> No
     frames = np.searchsorted(times, np.linspace(times[0], times[-1], count)).clip(0, len(times) - 1)
     pairs = _panel_pairs(make_scene(recording, recovered, frames), size)
     first, *rest = (
-        _sheet([pair], [(8, 4), (size[0] + 8, 4)]).quantize(32, Image.Quantize.FASTOCTREE)
+        _sheet([pair], [(8, 4), (size[0] + 8, 4)], recording).quantize(
+            32, Image.Quantize.FASTOCTREE
+        )
         for pair in pairs
     )
     first.save(file, "gif", save_all=True, append_images=rest, duration=1000 // _GIF_FPS, loop=0)
