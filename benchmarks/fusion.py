@@ -2,7 +2,7 @@
 
 python benchmarks/fusion.py --pairs PAIRS [--only PATTERN] --nw-ucla FOLDER [--picture CROUCHES.png]
 
-PAIRS is as for real_trackers.py, with each take's synchronised views named TAKE_camN.
+PAIRS is as pairs.py describes it, with each take's synchronised views named TAKE_camN.
 """
 
 import re
