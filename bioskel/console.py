@@ -1,7 +1,7 @@
 """What the commands print: results on standard output, the rest on standard error."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TextIO, TypeVar
 
 Item = TypeVar("Item")
@@ -21,6 +21,11 @@ def say(line: str) -> None:
 
 def warn(line: str) -> None:
     _show(line, sys.stderr)
+
+
+def bracketed(notes: Sequence[str]) -> str:
+    """What ends a line that has notes."""
+    return f" [{'; '.join(notes)}]" if notes else ""
 
 
 def progress(items: Iterable[Item], description: str, total: int) -> Iterator[Item]:

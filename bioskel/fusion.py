@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Float
 
+from bioskel.console import bracketed
 from bioskel.errors import InputError
 from bioskel.options import RecoveryOptions
 from bioskel.pipeline import Recoverer, recover_recordings
@@ -49,9 +50,7 @@ class Camera:
         if self.position is not None:
             parts.append(f"{np.linalg.norm(self.position):.1f} m away")
         parts += [f"agrees within {self.miss_mm:.0f} mm", f"{self.outvoted_percent:.1f}% outvoted"]
-        return f"{self.path}: {', '.join(parts)}" + (
-            f" [{'; '.join(self.notes)}]" if self.notes else ""
-        )
+        return f"{self.path}: {', '.join(parts)}{bracketed(self.notes)}"
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,11 @@ import numpy as np
 from jaxtyping import Float
 
 from bioskel.errors import InputError
-from bioskel.io.calibration import load_options, load_zero
+from bioskel.io.calibration import load_options
 from bioskel.io.finding import is_recovered
 from bioskel.options import RecoveryOptions
 from bioskel.recording import Recording
-from bioskel.recovered import NO_ZERO, Recovered, load_recovered
+from bioskel.recovered import Recovered, load_recovered
 from kinematics import (
     Cost,
     Descent,
@@ -70,11 +70,10 @@ class Recoverer(NamedTuple):
         cls, options: RecoveryOptions, config: RecoveryConfig | None, costs: Sequence[Cost] = ()
     ) -> "Recoverer":
         """`config` stands in for the one that `options` name."""
-        limits, lengths, named = load_options(options)
+        limits, lengths, zero, named = load_options(options)
         config = config or named or RecoveryConfig()
         if options.smoothing is not None:
             config = replace(config, smoothing=options.smoothing)
-        zero = NO_ZERO.copy() if options.calibration is None else load_zero(options.calibration)
         return cls(options.method, limits, lengths, _solver(options), config, costs, zero)
 
     def run(self, observations: Iterable[Observation], config: RecoveryConfig) -> Iterator[Motion]:

@@ -20,7 +20,8 @@ from bioskel.io.calibration import load_options
 from bioskel.io.files import file_digest, option_files, taking_turns
 from bioskel.io.finding import find_recordings
 from bioskel.io.journal import Journal, Origin
-from bioskel.io.reading import check_options, read_file
+from bioskel.io.reading import check_options, read_each
+from bioskel.io.text import as_text
 from bioskel.options import ReadOptions, RecoveryOptions
 from bioskel.pipeline import recover_recordings, stored_pair
 from bioskel.recording import Recording
@@ -29,15 +30,12 @@ from bioskel.viewer.index import write_index
 from bioskel.viewer.page import write_html
 
 PAGES, _TABLES = "pages", ("summary.csv", "gait.csv", "index.html")
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def _cell(value: object) -> object:
-    if isinstance(value, str):  # A spreadsheet would run a file's name as a formula.
-        return f"'{value}" if value.startswith(_FORMULA_STARTS) else value
     if isinstance(value, float | np.floating):
         return f"{value:.3f}".rstrip("0").rstrip(".") if np.isfinite(value) else ""
-    return int(value) if isinstance(value, bool) else value
+    return int(value) if isinstance(value, bool) else as_text(value)
 
 
 def _write_table(heads: Sequence[str], rows: Iterable[Sequence[object]], file: IO[bytes]) -> None:
@@ -63,15 +61,8 @@ def _pairs(
                 raw.append(path)
         except InputError as error:
             fail(error)
-
-    def recordings() -> Iterator[Recording]:
-        for path in progress(raw, "Reporting", len(raw)):
-            try:
-                yield read_file(path, read)
-            except InputError as error:
-                fail(error)
-
-    yield from recover_recordings(recordings(), recovery)
+    recordings = read_each(progress(raw, "Reporting", len(raw)), read, fail)
+    yield from recover_recordings(recordings, recovery)
 
 
 def write_report(

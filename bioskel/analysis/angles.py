@@ -50,32 +50,23 @@ class BodyAngles(NamedTuple):
     believed: Bool[np.ndarray, "frames angles"]
     """They were all valid in this very frame. Elsewhere the angle is inferred."""
     zero: Zero
-
-    @property
-    def pelvis(self) -> Rotations:
-        return _pelvis(self.upright, self.zero)
-
-    @property
-    def chest(self) -> Rotations:
-        return _chest(self.upright, self.zero)
+    pelvis: Rotations
+    """Its axes at that zero, as are the chest's."""
+    chest: Rotations
 
 
-def _pelvis_pitch(zero: Zero) -> float:
-    return -sum(zero.get(f"hip_flexion_{side}", 0.0) for side in SIDES) / 2
+def _pelvis_and_chest(body: Upright, zero: Zero) -> tuple[Rotations, Rotations]:
+    pelvis = -sum(zero.get(f"hip_flexion_{side}", 0.0) for side in SIDES) / 2
+    chest = pelvis - zero.get("spine_flexion", 0.0)
+    return (
+        pitched(body.rotations[:, Joint.SPINE_BASE], np.radians(pelvis)),
+        pitched(body.rotations[:, Joint.SPINE_MID], np.radians(chest)),
+    )
 
 
-def _pelvis(body: Upright, zero: Zero) -> Rotations:
-    return pitched(body.rotations[:, Joint.SPINE_BASE], np.radians(_pelvis_pitch(zero)))
-
-
-def _chest(body: Upright, zero: Zero) -> Rotations:
-    pitch = _pelvis_pitch(zero) - zero.get("spine_flexion", 0.0)
-    return pitched(body.rotations[:, Joint.SPINE_MID], np.radians(pitch))
-
-
-def _further(body: Upright, zero: Zero) -> dict[str, np.ndarray]:
+def _further(body: Upright, pelvis: Rotations, chest: Rotations) -> dict[str, np.ndarray]:
     """The angles that are not simply the solver's, in radians."""
-    found, chest = dict[str, np.ndarray](), _chest(body, zero)
+    found: dict[str, np.ndarray] = {}
     for side, joint in zip(SIDES, joints("shoulder"), strict=True):
         courses = shoulder_angles(chest, body.rotations[:, joint], side == "left")
         names = (
@@ -84,7 +75,7 @@ def _further(body: Upright, zero: Zero) -> dict[str, np.ndarray]:
         found |= dict(zip(names, courses, strict=True))
     shoulders = np.subtract(*(body.positions[:, joint] for joint in joints("shoulder")))
     segments = {
-        ("pelvis_tilt", "pelvis_obliquity", "pelvis_rotation"): _pelvis(body, zero),
+        ("pelvis_tilt", "pelvis_obliquity", "pelvis_rotation"): pelvis,
         ("trunk_flexion", "trunk_bend", "trunk_rotation"): axes_from(shoulders, trunk_line(body)),
     }
     for triple, rotations in segments.items():
@@ -97,7 +88,8 @@ def _read(recovered: Recovered, number: int, body: Upright, given: Zero) -> Body
     solved, noise = (np.degrees(x[at]) for x in (recovered.angles, recovered.angle_uncertainty))
     zero = usual_zero(body, solved, noise, recovered.angle_measured[at]) | given
     degrees, uncertainty = solved[:, *_SLOTS].astype(float), noise[:, *_SLOTS]
-    for name, course in _further(body, zero).items():
+    pelvis, chest = _pelvis_and_chest(body, zero)
+    for name, course in _further(body, pelvis, chest).items():
         degrees[:, COLUMN[name]] = np.degrees(course)
 
     measured = shown_angles(recovered.observed[at])
@@ -119,7 +111,7 @@ def _read(recovered: Recovered, number: int, body: Upright, given: Zero) -> Body
         by_foot *= ramp(np.nan_to_num(uncertainty[:, hip]), *_UNSURE_TWIST)
         degrees[:, [hip, foot]] += (by_foot * degrees[:, foot])[:, None] * [1, -1]
     degrees -= [zero.get(name, 0.0) for name in ANGLE_NAMES]
-    return BodyAngles(body, degrees, uncertainty, measured, believed, zero)
+    return BodyAngles(body, degrees, uncertainty, measured, believed, zero, pelvis, chest)
 
 
 def read_angles(recovered: Recovered, level: bool = True) -> list[BodyAngles]:

@@ -7,6 +7,7 @@ import numpy as np
 from bioskel.analysis.gait import Gait, find_gait
 from bioskel.analysis.quality import assess
 from bioskel.analysis.summary import AngleSummary, summarise
+from bioskel.console import bracketed
 from bioskel.recording import Recording
 from bioskel.recovered import Recovered
 
@@ -38,5 +39,6 @@ def find_out(recording: Recording, recovered: Recovered, file: str, page: str) -
         BodyFindings(summarise(x, len(recovered.times)), find_gait(x))
         for x in recovered.body_angles
     ]
-    notes = f" [{'; '.join(recording.notes)}]" if recording.notes else ""
-    return Findings(file, page, f"{assess(recording, recovered)}{notes}", bodies)
+    return Findings(
+        file, page, f"{assess(recording, recovered)}{bracketed(recording.notes)}", bodies
+    )

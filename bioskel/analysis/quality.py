@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Bool
 
+from bioskel.console import bracketed
 from bioskel.measured import name_parts
 from bioskel.recording import Recording
 from bioskel.recovered import Recovered
@@ -68,5 +69,6 @@ def assess(recording: Recording, recovered: Recovered) -> Quality:
 
 
 def quality_line(recording: Recording, recovered: Recovered, output: str) -> str:
-    notes = f" [{'; '.join(recording.notes)}]" if recording.notes else ""
-    return f"{recording.path} -> {output}: {assess(recording, recovered)}{notes}"
+    return (
+        f"{recording.path} -> {output}: {assess(recording, recovered)}{bracketed(recording.notes)}"
+    )

@@ -7,8 +7,7 @@ import numpy as np
 
 from bioskel.analysis.angles import COLUMN, SIDES, BodyAngles
 from bioskel.analysis.repetitions import find_repetitions
-from kinematics import LONGEST_BRIDGED_GAP
-from kinematics.recovery.timeline import frame_seconds
+from kinematics.recovery.timeline import longest_step
 
 # A twist was not seen if it is less sure than these degrees, and its limb is bent by less.
 _UNSURE, _STRAIGHT = 12, 35
@@ -79,9 +78,7 @@ def _summarise(name: str, body: BodyAngles, trusted: np.ndarray, frames: int) ->
     if len(seen) < len(peaks):
         notes.append(f"guessed peaks left out of the mean: {len(peaks) - len(seen)}")
     steps = np.diff(times)
-    is_step = (
-        counted[1:] & counted[:-1] & (steps <= max(LONGEST_BRIDGED_GAP, 2 * frame_seconds(times)))
-    )
+    is_step = counted[1:] & counted[:-1] & (steps <= longest_step(times))
     return AngleSummary(
         angle=name,
         min=degrees[low],

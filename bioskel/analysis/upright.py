@@ -7,11 +7,11 @@ from jaxtyping import Float, Int
 
 from bioskel.recovered import Recovered
 from encoders import clip_axes, estimate_up
-from kinematics import HUMAN, LONGEST_BRIDGED_GAP, Joint, joints
+from kinematics import HUMAN, Joint, joints
 from kinematics.model.clinical import segment_rotations
 from kinematics.recovery.floor import find_floor, travels
 from kinematics.recovery.statistics import thinned
-from kinematics.recovery.timeline import Times, blurred, frame_seconds
+from kinematics.recovery.timeline import Times, blurred, longest_step
 
 Points = Float[np.ndarray, "frames 23 3"]
 
@@ -79,7 +79,7 @@ def travel_from_feet(positions: Points, times: Times) -> Float[np.ndarray, "fram
             slip = (bearing[..., None] * speeds).sum(1) / bearing.sum(1, keepdims=True)
             misses = speeds - blurred(slip, _STEADY_SECONDS, times)[:, None]
             bearing = lowness / (1 + (misses**2).sum(-1) / _SLIP**2) ** 2
-        is_linked = steps <= max(LONGEST_BRIDGED_GAP, 2 * frame_seconds(times))
+        is_linked = steps <= longest_step(times)
         shift[1:] = -(slip * steps * is_linked).cumsum(0)
     shift[:, 2] = -positions[..., 2].min(-1)
     return shift

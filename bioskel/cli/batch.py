@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,15 +39,6 @@ class Tally:
         """Prints the counts, and returns the exit status."""
         say(f"{self.written} written, {self.skipped} already up to date, {self.failed} failed")
         return int(self.failed > 0)
-
-
-def read_each(paths: Iterable[Path], options: ReadOptions, tally: Tally) -> Iterator[Recording]:
-    check_options(options)
-    for path in paths:
-        try:
-            yield read_file(path, options)
-        except InputError as error:
-            tally.fail(error)
 
 
 def process_files(

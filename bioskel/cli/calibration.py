@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bioskel.analysis.standing import standing_zero
-from bioskel.cli.batch import Tally, read_each
+from bioskel.cli.batch import Tally
 from bioskel.cli.startup import start_jax
 from bioskel.console import say
 from bioskel.errors import blaming
 from bioskel.io.calibration import calibrate, save_calibration
 from bioskel.io.files import refuse_overwriting
 from bioskel.io.finding import find_recordings
-from bioskel.io.reading import check_options, read_file
+from bioskel.io.reading import check_options, read_each, read_file
 from bioskel.options import ReadOptions, RecoveryOptions
 from bioskel.pipeline import Recoverer
 
@@ -23,7 +23,7 @@ def calibrate_files(
     trial = None if standing is None else read_file(standing, read)
     paths, tally = find_recordings([*inputs, *([standing] if standing else [])]), Tally()
     refuse_overwriting(out, paths)
-    if not (recordings := list(read_each(paths, read, tally))):
+    if not (recordings := list(read_each(paths, read, tally.fail))):
         return 1
     for recording in recordings:
         say(f"{recording.path}: [{'; '.join(recording.notes) or 'read as the file says'}]")

@@ -211,12 +211,13 @@ def predict(
         timeline: Give a timeline for short recordings too.
     """
     start_jax(device_per_core=False)
-    from bioskel.cli.batch import Tally, read_each
+    from bioskel.cli.batch import Tally
     from bioskel.io.finding import find_recordings
+    from bioskel.io.reading import read_each
     from bioskel.recognition.predict import Predictor
 
     predictor, tally = Predictor(run), Tally()
-    recordings = read_each(find_recordings(inputs), predictor.read_options(read), tally)
+    recordings = read_each(find_recordings(inputs), predictor.read_options(read), tally.fail)
     predictions = predictor.predict_each(recordings, tally.fail, timeline)
     if json:
         print(dumps([asdict(prediction) for prediction in predictions], indent=1))

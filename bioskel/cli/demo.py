@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from bioskel import simulation
-from bioskel.cli.batch import Tally, read_each
+from bioskel.cli.batch import Tally
 from bioskel.console import say
 from bioskel.io.journal import write_own
+from bioskel.io.reading import read_each
 from bioskel.options import ReadOptions, RecoveryOptions, TrainOptions
 from bioskel.pipeline import recover_recordings
 from bioskel.recognition.predict import Predictor
@@ -42,7 +43,7 @@ def _simulate(folder: Path) -> dict[Path, np.ndarray]:
 def demo(out: Path) -> None:
     say("All data in this demo is simulated: its figures say nothing about real recordings.")
     truth = _simulate(out / "recordings")
-    recordings = list(read_each(truth, _READ, Tally()))
+    recordings = list(read_each(truth, _READ, Tally().fail))
     pairs = list(recover_recordings(recordings, RecoveryOptions()))
     for name, side in (("as tracked", 0), ("recovered", 1)):
         misses = np.array([pair[side].positions[0] - truth[pair[0].path] for pair in pairs])

@@ -14,6 +14,7 @@ from bioskel.io.text import read_json
 from bioskel.measured import ANGLE_NAMES
 from bioskel.options import RecoveryOptions
 from bioskel.recording import Recording
+from bioskel.recovered import NO_ZERO
 from kinematics import (
     AAOS_LIMITS,
     DISTINCT_JOINTS,
@@ -26,6 +27,8 @@ from kinematics import (
     RecoveryConfig,
     estimate_bone_lengths,
 )
+
+Zero = Float[np.ndarray, " named_angles"]
 
 FORMAT_VERSION = 1
 _MOST_SMOOTHING = 10
@@ -69,7 +72,7 @@ def load_calibration(path: Path) -> Float[np.ndarray, "23"]:
     return np.array([0.0, *lengths, lengths[-1], lengths[-1]], np.float32)
 
 
-def load_zero(path: Path) -> Float[np.ndarray, " named_angles"]:
+def load_zero(path: Path) -> Zero:
     """Of a file that `load_calibration` has accepted: in radians, and NaN where it has none."""
     with blaming(path):
         if not isinstance(zero := read_json(path).get("standing_degrees", {}), dict):
@@ -122,14 +125,13 @@ def load_config(path: Path) -> RecoveryConfig:
 
 def load_options(
     options: RecoveryOptions,
-) -> tuple[Limits, Float[np.ndarray, "23"] | None, RecoveryConfig | None]:
-    """The limits, and the bone lengths and the config if files give them."""
+) -> tuple[Limits, Float[np.ndarray, "23"] | None, Zero, RecoveryConfig | None]:
+    """The limits, and the bone lengths, the standing zero and the config if files give them."""
     if options.smoothing is not None and not 0 <= options.smoothing <= _MOST_SMOOTHING:
         raise InputError(f"--smoothing {options.smoothing:g}: must be from 0 to {_MOST_SMOOTHING}")
     if options.smoothing is not None and options.method != "robust":
         raise InputError(f"--smoothing: does not apply to --method {options.method}")
     lengths = None if options.calibration is None else load_calibration(options.calibration)
-    if options.calibration is not None:
-        load_zero(options.calibration)
+    zero = NO_ZERO.copy() if options.calibration is None else load_zero(options.calibration)
     config = None if options.config is None else load_config(options.config)
-    return load_limits(options.limits), lengths, config
+    return load_limits(options.limits), lengths, zero, config

@@ -1,5 +1,6 @@
 """From a file or an array to a Recording."""
 
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +31,18 @@ def check_options(options: ReadOptions) -> None:
 def read_file(path: Path, options: ReadOptions) -> Recording:
     with blaming(path):
         return standardise(read_tracks(path), options, path)
+
+
+def read_each(
+    paths: Iterable[Path], options: ReadOptions, fail: Callable[[InputError], None]
+) -> Iterator[Recording]:
+    """The error of a file goes to `fail`, and the others are still read."""
+    check_options(options)
+    for path in paths:
+        try:
+            yield read_file(path, options)
+        except InputError as error:
+            fail(error)
 
 
 def read_array(source: ArrayLike, options: ReadOptions) -> Recording:

@@ -15,6 +15,14 @@ def read_text(path: Path) -> str:
     return (text or "").replace("\r\n", "\n").replace("\r", "\n")
 
 
+def as_text(cell: object) -> object:
+    """Keeps a spreadsheet from running a user's label or file name as a formula."""
+    risky = isinstance(cell, str) and (
+        cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r"))
+    )
+    return f"'{cell}" if risky else cell
+
+
 def parse_json(text: str | bytes) -> Any:
     with parsing("truncated or invalid JSON"):
         return json.loads(text)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from bioskel.console import bracketed
 from bioskel.errors import InputError, blaming
 from bioskel.io.depth import find_depth
 from bioskel.options import ReadOptions, override
@@ -41,8 +42,7 @@ class Prediction:
     notes: tuple[str, ...]
 
     def lines(self) -> Iterator[str]:
-        notes = f" [{'; '.join(self.notes)}]" if self.notes else ""
-        yield f"{self.file}: {self.label} ({self.confidence:.0%}){notes}"
+        yield f"{self.file}: {self.label} ({self.confidence:.0%}){bracketed(self.notes)}"
         for part in self.timeline or ():
             what = "nobody" if part.label is None else f"{part.label} ({part.confidence:.0%})"
             yield f"  {part.start:8.2f} to {part.end:8.2f} s  {what}"

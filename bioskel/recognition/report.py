@@ -12,16 +12,11 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from bioskel.io.files import replacing
+from bioskel.io.text import as_text
 from bioskel.recognition.evaluate import Metrics
 from bioskel.recognition.run_folder import as_json
 
 _MOST_LABELLED_CLASSES = 40
-
-
-def as_text(cell: object) -> object:
-    """Keeps a spreadsheet from running a user's label as a formula."""
-    risky = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{cell}" if risky else cell
 
 
 def _write_once(path: Path, write: Callable[[IO[bytes]], object]) -> None:

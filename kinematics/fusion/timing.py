@@ -9,8 +9,6 @@ from kinematics.fusion.search import NEAR_SECONDS, Lead, doubt, grid, leads
 from kinematics.fusion.view import Lines, LinesSeen, View
 from kinematics.recovery.timeline import Times, blurred, mean_nearby
 
-CONVINCING = 0.55
-"""A lead's score from which two recordings are surely of one take."""
 _BEYOND_DOUBT = 0.8
 # Between 15, 24, 25, 30, 50, 60 and 120 frames a second.
 _USUAL_RATIOS = np.array([6 / 5, 5 / 4, 5 / 3, 2, 2.5, 4])

@@ -10,7 +10,6 @@ from kinematics.recovery import prior
 from kinematics.recovery.config import Setup
 from kinematics.recovery.floor import travels
 from kinematics.recovery.observation import (
-    LONGEST_BRIDGED_GAP,
     Motion,
     Observation,
     mask_lost,
@@ -18,7 +17,7 @@ from kinematics.recovery.observation import (
 )
 from kinematics.recovery.sensor import size_up
 from kinematics.recovery.statistics import frames_after, median_of, size_of
-from kinematics.recovery.timeline import Times, frame_seconds, mean_nearby
+from kinematics.recovery.timeline import Times, frame_seconds, longest_step, mean_nearby
 
 Lines = Float[np.ndarray, "frames lines 3"]
 LinesSeen = Bool[np.ndarray, "frames lines"]
@@ -99,7 +98,7 @@ class View(NamedTuple):
         share, step = place - before, frame_seconds(self.times)
         track = Track._make(x[before] + ((x[after] - x[before]).T * share).T for x in self.track)
         shown = (self.times[0] - step / 2 <= times) & (times <= self.times[-1] + step / 2)
-        shown &= self.times[after] - self.times[before] <= max(LONGEST_BRIDGED_GAP, 2 * step)
+        shown &= self.times[after] - self.times[before] <= longest_step(self.times)
         confidence, sighting = (
             np.minimum(x[before], x[after]) * shown[:, None]
             for x in (self.track.confidence, self.track.sighting)

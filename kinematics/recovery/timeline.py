@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy.ndimage import gaussian_filter1d
 
+from kinematics.recovery.observation import LONGEST_BRIDGED_GAP
 from kinematics.recovery.statistics import FRAME_SECONDS
 
 Times = Float[np.ndarray, " frames"]
@@ -13,6 +14,11 @@ Times = Float[np.ndarray, " frames"]
 
 def frame_seconds(times: Times) -> float:
     return float(np.median(np.diff(times))) if len(times) > 1 else FRAME_SECONDS
+
+
+def longest_step(times: Times) -> float:
+    """Frames that are more seconds apart have a pause between them."""
+    return max(LONGEST_BRIDGED_GAP, 2 * frame_seconds(times))
 
 
 def blurred(values: np.ndarray, seconds: float, times: Times) -> np.ndarray:

@@ -8,11 +8,11 @@ import pandas as pd
 import pytest
 
 import bioskel
+from bioskel.io.text import as_text
 from bioskel.options import TrainOptions
 from bioskel.recognition.clip_features import columns, tabulate
 from bioskel.recognition.images import Augmentation, mirrored
 from bioskel.recognition.presets import choose_settings
-from bioskel.recognition.report import as_text
 from bioskel.recognition.run_folder import load_run
 from bioskel.recognition.symmetry import safe_augmentation
 from bioskel.simulation import as_kinect25, film, pose_angles
