@@ -5,7 +5,21 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from bioskel.analysis.quality import assess  # noqa: F401
-    from bioskel.api import encode, fuse, predict, read, recover, report, save, train, view  # noqa: F401
+    from bioskel.api import (  # noqa: F401
+        embed,
+        encode,
+        evaluate,
+        export,
+        fuse,
+        predict,
+        read,
+        recover,
+        report,
+        save,
+        train,
+        view,
+    )
+    from bioskel.datasets import Clips  # noqa: F401
     from bioskel.errors import InputError  # noqa: F401
     from bioskel.io.layouts import LAYOUTS  # noqa: F401
     from bioskel.recording import Recording  # noqa: F401
@@ -15,9 +29,9 @@ __version__ = "0.2.0"
 
 # Loaded on first use, so that the command's --help does not wait for JAX.
 _HOMES = {
-    **dict.fromkeys(
-        ("encode", "fuse", "predict", "read", "recover", "report", "save", "train", "view"), "api"
-    ),
+    **dict.fromkeys(("read", "recover", "fuse", "report", "save", "encode", "view"), "api"),
+    **dict.fromkeys(("train", "evaluate", "predict", "embed", "export"), "api"),
+    "Clips": "datasets",
     "InputError": "errors",
     "LAYOUTS": "io.layouts",
     "assess": "analysis.quality",

@@ -1,13 +1,13 @@
 """The commands' jobs as functions. docs/python.md has examples."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bioskel.checking import from_keywords
+from bioskel.checking import checked, from_keywords
 from bioskel.errors import InputError
 from bioskel.io.reading import check_options, read_array, read_file
 from bioskel.io.saving import save as save
@@ -19,9 +19,12 @@ from kinematics import Cost, RecoveryConfig
 
 if TYPE_CHECKING:
     from bioskel.analysis.findings import Findings
+    from bioskel.datasets import Clips
     from bioskel.fusion import Fused
-    from bioskel.recognition.evaluate import Metrics
-    from bioskel.recognition.predict import Prediction
+    from bioskel.recognition.evaluate import Metrics, Scored
+    from bioskel.recognition.plugins import Plugin
+    from bioskel.recognition.predict import Prediction, Predictor
+    from bioskel.recognition.seeds import Summary
 
 Source = Recording | Path | str | np.ndarray
 
@@ -94,11 +97,17 @@ def report(
     )
 
 
-def encode(recording: Recording, recovered: Recovered) -> dict[str, np.ndarray]:
-    """The motion images `jea` and `jedm`, and the vector `mcstv`."""
-    from bioskel.encoding import motion_images
+def encode(
+    recording: Recording, recovered: Recovered, streams: Sequence[str | Callable] | None = None
+) -> dict[str, np.ndarray]:
+    """The motion images `jea` and `jedm`, and the vector `mcstv`. With `streams`, their images
+    instead, each (people, rows, frames, channels)."""
+    from bioskel.encoding import motion_images, stream_images
+    from bioskel.recognition.plugins import streams_by_name
 
-    return motion_images(recording, recovered)
+    if streams is None:
+        return motion_images(recording, recovered)
+    return stream_images(recording, recovered, streams_by_name(streams))
 
 
 def view(recording: Recording, recovered: Recovered, path: Path | str) -> None:
@@ -108,18 +117,71 @@ def view(recording: Recording, recovered: Recovered, path: Path | str) -> None:
     write_view(recording, recovered, Path(path))
 
 
-def train(data: Path | str, out: Path | str, dataset: Any = "folder", **options: Any) -> "Metrics":
-    """`options` are the fields of TrainOptions, ReadOptions and RecoveryOptions."""
+def train(
+    data: "Path | str | Clips", out: Path | str, dataset: Any = "folder", **options: Any
+) -> "Metrics | Summary":
+    """`options` are the fields of TrainOptions, ReadOptions and RecoveryOptions. `streams`,
+    `network` and `plugins` also take callables. With `seeds`, it gives their Summary."""
+    from bioskel.datasets import Clips
+    from bioskel.recognition.plugins import take_plugins
     from bioskel.recognition.train import train
 
-    options |= {"dataset": dataset, "data": data, "out": out}
-    return train(*from_keywords(options, TrainOptions, ReadOptions, RecoveryOptions))
+    clips, plugins = data if isinstance(data, Clips) else None, take_plugins(options)
+    where = {"dataset": "arrays", "data": "Clips"} if clips else {"dataset": dataset, "data": data}
+    chosen = from_keywords(
+        options | where | {"out": out}, TrainOptions, ReadOptions, RecoveryOptions
+    )
+    return train(chosen[0], chosen[1], chosen[2], plugins, clips)
 
 
-def predict(run: Path | str, *sources: Source, timeline: bool = False) -> "list[Prediction]":
-    """Files and arrays are read with the options that the run was trained with."""
+def evaluate(
+    run: Path | str,
+    data: "Path | str | Clips | None" = None,
+    plugins: "Sequence[Plugin]" = (),
+    **options: Any,
+) -> "Scored":
+    """The `metrics` on the run's test clips or on `data`, and each clip's `verdicts`."""
+    from bioskel.datasets import Clips
+    from bioskel.recognition.evaluate import evaluate
+    from bioskel.recognition.plugins import load_plugins
+
+    [reading], source = (
+        from_keywords(options, ReadOptions),
+        checked("data", data, Path | Clips | None),
+    )
+    return evaluate(Path(run), source, reading, load_plugins(plugins))
+
+
+def _with_recordings(
+    run: Path | str, sources: Sequence[Source], plugins: "Sequence[Plugin]"
+) -> "tuple[Predictor, Iterator[Recording]]":
+    from bioskel.recognition.plugins import load_plugins
     from bioskel.recognition.predict import Predictor
 
-    predictor = Predictor(Path(run))
+    predictor = Predictor(Path(run), load_plugins(plugins))
     options = predictor.read_options(ReadOptions())
-    return list(predictor.predict_each((_read(s, options) for s in sources), timeline=timeline))
+    return predictor, (_read(source, options) for source in sources)
+
+
+def predict(
+    run: Path | str, *sources: Source, timeline: bool = False, plugins: "Sequence[Plugin]" = ()
+) -> "list[Prediction]":
+    """Files and arrays are read with the options that the run was trained with."""
+    predictor, recordings = _with_recordings(run, sources, plugins)
+    return list(predictor.predict_each(recordings, timeline=timeline))
+
+
+def embed(run: Path | str, *sources: Source, plugins: "Sequence[Plugin]" = ()) -> np.ndarray:
+    """(sources, features): what the run's last layer sees of each whole recording."""
+    predictor, recordings = _with_recordings(run, sources, plugins)
+    return np.array(list(predictor.embed_each(recordings)))
+
+
+def export(
+    run: Path | str, out: Path | str, layout: str | None = None, plugins: "Sequence[Plugin]" = ()
+) -> None:
+    """Writes the run as one program for `jax.export.deserialize`."""
+    from bioskel.recognition.export import export_run
+    from bioskel.recognition.plugins import load_plugins
+
+    export_run(Path(run), Path(out), layout, load_plugins(plugins))

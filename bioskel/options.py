@@ -14,8 +14,10 @@ Format = Literal["npz", "csv", "bvh", "trc", "mot", "c3d"]
 Axes = Literal["floor", "input"]
 Precision = Literal["float32", "bfloat16"]
 Fusion = Literal["average", "maximum", "weighted", "joint"]
-Stream = Literal["jea", "jea-xyz", "jedm", "jedm-raw", "coordinates", "coordinates-raw"]
-DatasetName = Literal["nw-ucla", "msrc12", "ntu60", "ntu120", "msr-action3d", "utd-mhad", "folder"]
+People = Literal["apart", "average"]
+DatasetName = Literal[
+    "nw-ucla", "msrc12", "ntu60", "ntu120", "msr-action3d", "utd-mhad", "folder", "arrays"
+]
 
 
 @dataclass(frozen=True)
@@ -60,23 +62,38 @@ class TrainOptions(Checked):
 
     dataset: DatasetName
     data: Path
-    """The data set's folder."""
+    """The data set's folder, or CTR-GCN's .npz."""
     out: Path
     """The run folder. The same command again resumes it."""
     preset: Literal["fast", "paper", "chao", "combined"] = "fast"
     """fast: compact ResNets. paper: Nie et al.'s ResNet-34. chao: MCSTV and MSTM fused by MTSL.
     combined: JEA, JEDM, MCSTV and MSTM fused by MTSL."""
     seed: int = 0
+    seeds: tuple[int, ...] | None = None
+    """Train with each, in subfolders, and give the mean and spread."""
+    start_from: Path | None = None
+    """A finished run to fine-tune, in place of a preset. The classes may differ."""
+    plugins: tuple[Path, ...] = ()
+    """Python files that define streams or a network of your own."""
     protocol: str | None = None
     """cross-subject, cross-view, cross-setup, as1, as2 or as3, where the data set has it."""
     validate: bool = False
     """Hold out part of the training side and report on that alone, to choose settings."""
-    streams: tuple[Stream, ...] | None = None
-    """fast, paper: the motion images to train on."""
+    streams: tuple[str, ...] | None = None
+    """fast, paper: the images to train on: jea, jea-xyz, jedm, coordinates, mcstv, any of the last
+    three with -raw, or a plugin's function."""
+    network: str | None = None
+    """fast, paper: a plugin's class, in place of the ResNet."""
+    people: People | None = None
+    """fast, paper: two people are seen one by one, or as the paper's mean of their images."""
+    context: bool | None = None
+    """fast, paper: whether images also show the clip's duration and the other person's nearness."""
     fusion: Fusion | None = None
     """fast, paper: how the streams are combined."""
     epochs: int | None = None
     """fast, paper: passes over the training clips."""
+    fewest_steps: int | None = None
+    """fast, paper: a small data set gets more epochs, up to this many steps."""
     batch: int | None = None
     """fast, paper: clips in each step, over all devices."""
     optimizer: Literal["sgd", "adamw"] | None = None
@@ -93,16 +110,42 @@ class TrainOptions(Checked):
     """fast: the channels of each network."""
     blocks: int | None = None
     """fast: its residual blocks."""
+    pooling: bool | None = None
+    """fast: whether time is halved between them."""
     noise: float | None = None
     """fast: the noise added to its whitened inputs."""
     dropout: float | None = None
     """fast: the share of its inputs that is blanked."""
+    shortest_crop: float | None = None
+    """fast, paper: the least share of a clip that a training crop keeps."""
+    hold: float | None = None
+    """fast, paper: the longest wait added at either end, as a share of the clip."""
+    time_warp: float | None = None
+    """fast, paper: how unevenly a crop is paced; 0.4 varies its speed by about 40%."""
+    limb_swap: float | None = None
+    """fast, paper: the chance that the arms, and that the legs, come from a classmate."""
+    mirror: float | None = None
+    """fast, paper: the chance of a left-right mirror."""
+    back_to_front: float | None = None
+    """fast, paper: the chance of a front-back mirror, as when Kinect takes a back for a front."""
+    tilt: float | None = None
+    """fast, paper: radians. This and the next four are standard deviations, drawn once a clip."""
+    turn: float | None = None
+    """fast, paper: radians about the vertical."""
+    stretch: float | None = None
+    """fast, paper: a share of each axis."""
+    joint_shift: float | None = None
+    """fast, paper: metres."""
+    angle_shift: float | None = None
+    """fast, paper: radians."""
     depth: Literal[18, 34, 50, 101, 152] | None = None
     """paper: the ResNet's layers."""
     weights: str | None = None
     """paper: a Hugging Face model, a folder with model.safetensors, or none."""
     precision: Precision | None = None
     """fast, paper: the default is bfloat16 on accelerators, and float32 on CPUs."""
+    modalities: tuple[Literal["jea", "jedm", "mcstv", "mstm"], ...] | None = None
+    """chao, combined: what is fused."""
     key_energy: float | None = None
     """chao, combined: the share of motion energy that MSTM keeps; 1 keeps all."""
     skeletons: Literal["raw", "recovered"] | None = None

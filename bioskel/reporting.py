@@ -87,7 +87,7 @@ def write_report(
         front, pages = Journal(out), Journal(out / PAGES)
         for name in _TABLES:
             front.check_replaceable(name)
-        stems = dict(zip(paths, pages.assign_stems(paths, (".html",)), strict=True))
+        stems = dict(zip(paths, pages.assign_stems(paths, [(".html",)] * len(paths)), strict=True))
         for recording, recovered in _pairs(paths, read, recovery, fail):
             path, stem = recording.path, stems[recording.path]
             name = Path(os.path.relpath(path, top)).as_posix()

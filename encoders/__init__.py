@@ -1,6 +1,7 @@
 """Turns motion into images and descriptors: pure functions on arrays."""
 
 from encoders.body_frame import clip_axes, coordinate_image, estimate_up
+from encoders.clip import Clip
 from encoders.mcstv import limb_vectors, limb_weights, mcstv
 from encoders.motion_images import (
     average_bodies,
@@ -11,8 +12,11 @@ from encoders.motion_images import (
     paper_limits,
 )
 from encoders.mstm import axis_energies, mstm
+from encoders.streams import STREAMS
 
 __all__ = [
+    "STREAMS",
+    "Clip",
     "average_bodies",
     "axis_energies",
     "body_height",

@@ -1,7 +1,5 @@
 """Motion images (Nie et al., eq. 9-11): a column for each frame, with values from 0 to 1."""
 
-from itertools import product
-
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
@@ -16,6 +14,8 @@ _PAIRS = np.tril_indices(DISTINCT_JOINTS, -1)
 _HAND_COLOURS = np.array([[0, 0, 0], [0.5, 0, 0.5], [0, 1, 0], [1, 0, 0], [0, 0, 1]])
 # The three rows of a triple light blue, green and red.
 _CHANNEL_OF_ROW = np.eye(3)[::-1]
+# The paper's range for the left and right shoulder about x and y, in degrees.
+_PAPER_SHOULDERS = [[(-40, 180), (-170, 40)], [(-180, 40), (-170, 40)]]
 
 
 def jea_image(
@@ -45,7 +45,7 @@ def jedm_image(
     return jnp.swapaxes(jnp.minimum(distances / jnp.asarray(height)[..., None], 1.0), -1, -2)
 
 
-def body_height(bone_lengths: Float[np.ndarray, "*b 23"]) -> Float[np.ndarray, " *b"]:
+def body_height(bone_lengths: Float[np.ndarray | Array, "*b 23"]) -> Float[ArrayLike, " *b"]:
     """Head, neck, the two bones of the spine, a thigh and a shank."""
     trunk = bone_lengths[..., joints("head", "neck", "spine_shoulder", "spine_mid")].sum(-1)
     return trunk + bone_lengths[..., joints("knee", "ankle")].sum(-1) / 2
@@ -60,15 +60,16 @@ def average_bodies(
 
 
 def paper_angles(angles: Float[ArrayLike, "*b 23 3"]) -> Float[Array, "*b 23 3"]:
-    """The same rotations as the paper's Rx Ry Rz, which locks when a limb points forward."""
-    return to_xyz_euler(from_euler(jnp.asarray(angles), AXES))
+    """The same rotations as the paper's Rx Ry Rz. Two triples give each, and this is the smaller,
+    so a knee bent past 90 degrees stays a turn about y alone."""
+    first = to_xyz_euler(from_euler(jnp.asarray(angles), AXES))
+    second = (first - jnp.where(first > 0, np.pi, -np.pi)) * np.array([1, -1, 1])
+    return jnp.where((length(second) < length(first))[..., None], second, first)
 
 
 def paper_limits(limits: Limits) -> Limits:
-    """The box that holds `paper_angles` over a grid of poses within `limits`."""
-    grid = np.array(list(product(np.linspace(0, 1, 9), repeat=3)))[:, None]
-    angles = np.asarray(paper_angles(limits[..., 0] + grid * (limits[..., 1] - limits[..., 0])))
-    box = np.stack([angles.min(0), angles.max(0)], -1).round(4)
-    # A joint that comes near gimbal lock can have any first and third angle.
-    box[np.abs(box[:, 1]).max(-1) > np.radians(75)] = np.outer([1, 0.5, 1], [-np.pi, np.pi])
+    """Each joint's range about x, y and z. The shoulders' own first two axes lie between x and y,
+    so theirs are the paper's."""
+    box = np.sort(np.round(AXES)[..., None] * limits[:, :, None], -1).sum(1)
+    box[joints("shoulder"), :2] = np.radians(_PAPER_SHOULDERS)
     return box

@@ -39,13 +39,17 @@ class Checkpoints:
         self._manager.save(step, args=ocp.args.StandardSave(_by_name(state)))
 
 
+def _learned(model: nnx.Module) -> nnx.State:
+    return nnx.state(model, nnx.Not(nnx.RngKey))
+
+
 def save_model(model: nnx.Module, folder: Path) -> None:
     with ocp.StandardCheckpointer() as saver:
-        saver.save(folder.resolve(), _by_name(nnx.to_pure_dict(nnx.state(model))), force=True)
+        saver.save(folder.resolve(), _by_name(nnx.to_pure_dict(_learned(model))), force=True)
 
 
 def load_model(model: nnx.Module, folder: Path) -> None:
-    state = nnx.state(model)
+    state = _learned(model)
     weights = nnx.to_pure_dict(state)
     with ocp.StandardCheckpointer() as loader:
         arrays = loader.restore(folder.resolve(), _by_name(weights))

@@ -1,21 +1,25 @@
 """Fuses the streams' class probabilities (eq. 15, and the alternatives that the paper tried)."""
 
 from collections.abc import Mapping
+from functools import reduce
+from typing import Any
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Array, Float, Int
 
-Scores = Float[np.ndarray, "clips classes"]
+Scores = Float[np.ndarray | Array, "clips classes"]
 _WEIGHT_ROUNDS = 200
 
 
 def average(scores: Mapping[str, Scores], weights: Mapping[str, float] | None = None) -> Scores:
-    shares = None if weights is None else [weights[name] for name in scores]
-    return np.average(list(scores.values()), axis=0, weights=shares)
+    shares = weights or dict.fromkeys(scores, 1.0)
+    total: Any = sum(shares[name] * each for name, each in scores.items())
+    return total / sum(shares.values())
 
 
 def maximum(scores: Mapping[str, Scores]) -> Scores:
-    highest = np.max(list(scores.values()), axis=0)
+    xp: Any = next(iter(scores.values())).__array_namespace__()
+    highest = reduce(xp.maximum, scores.values())
     return highest / highest.sum(-1, keepdims=True)
 
 

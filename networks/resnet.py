@@ -8,8 +8,7 @@ from flax import nnx
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
-Image = Float[Array, "batch rows frames channels"]
-Features = Float[Array, "batch features"]
+from networks.backbone import Features, Image
 
 # Depth: the blocks in each stage, and whether they are bottlenecks.
 DEPTHS = {
@@ -141,8 +140,10 @@ class TimeResNet(nnx.Module):
         noise: float = 0.0,
         dropout: float = 0.0,
         dtype: DTypeLike = jnp.float32,
+        pooling: bool = False,
     ):
-        self.width, self.noise, self.dropout = 2 * width, noise, dropout
+        """With `pooling`, time is halved between blocks for as long as it divides."""
+        self.width, self.noise, self.dropout, self.pooling = 2 * width, noise, dropout, pooling
         norm = partial(nnx.BatchNorm, momentum=0.9, rngs=rngs)
         self.whiten = norm(3 * inputs, use_scale=False, use_bias=False)
         self.stem = nnx.Linear(3 * inputs, width, dtype=dtype, rngs=rngs)
@@ -158,7 +159,9 @@ class TimeResNet(nnx.Module):
             jnp.concatenate([x, velocity, centred], -1), use_running_average=key is None
         )
         x = self.stem(x if key is None else self._disturb(x, key))
-        for block in self.blocks:
+        for index, block in enumerate(self.blocks):
+            if self.pooling and index and x.shape[1] % 2 == 0:
+                x = x.reshape(len(x), -1, 2, x.shape[-1]).mean(2)
             x = block(x, key is not None)
         x = nnx.relu(self.norm(x, use_running_average=key is None)).astype(jnp.float32)
         return jnp.concatenate([x.mean(1), x.max(1)], -1)
@@ -168,6 +171,8 @@ class TimeResNet(nnx.Module):
         (batch, frames, channels), keys = x.shape, jax.random.split(key, 3)
         rows = jax.random.bernoulli(keys[0], 1 - self.dropout / 2, (batch, 1, channels))
         moments = jax.random.bernoulli(keys[1], 1 - self.dropout, (batch, frames // 4, 1))
-        # Uniform noise of unit variance: as useful as normal noise, and far cheaper to draw.
-        noise = jax.random.uniform(keys[2], x.shape, minval=-(3**0.5), maxval=3**0.5)
+        # Uniform noise of unit variance, a byte each: as useful as normal noise, and far cheaper.
+        words = jax.random.bits(keys[2], (batch, 1, frames // 4, channels), jnp.uint32)
+        levels = (words >> jnp.arange(0, 32, 8, jnp.uint32)[:, None, None]) & 255
+        noise = (levels.reshape(x.shape).astype(x.dtype) - 127.5) * (12**0.5 / 256)
         return (x + self.noise * noise) * rows * moments.repeat(4, 1) / (1 - self.dropout / 2)

@@ -11,11 +11,10 @@ from flax import nnx
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array
 
-from networks.resnet import Image
 from networks.streams import Streams
 
 # From a batch, and a key if it is to be augmented, to each stream's images.
-Encode = Callable[[Array, Array | None], Mapping[str, Image]]
+Encode = Callable[[Array, Array | None], Mapping[str, Array]]
 
 
 class TrainState(NamedTuple):
@@ -36,8 +35,8 @@ class Trainer:
         label_smoothing: float = 0.0,
     ):
         self._state: TrainState
-        graph, (parameters, statistics) = nnx.graphdef(model), _variables(model)
-        self._graph, mesh = graph, Mesh(np.array(jax.devices()), ("batch",))
+        graph, (parameters, keys, statistics) = nnx.graphdef(model), _variables(model)
+        self._fixed, mesh = (graph, keys), Mesh(np.array(jax.devices()), ("batch",))
         self._everywhere = NamedSharding(mesh, PartitionSpec())
         self._by_clip = NamedSharding(mesh, PartitionSpec("batch"))
         self.restore(TrainState(parameters, statistics, optimizer.init(parameters)))
@@ -48,12 +47,12 @@ class Trainer:
             images = encode(batch, augment_key)
 
             def loss(parameters: Any) -> tuple[Array, tuple[Any, dict[str, Array]]]:
-                streams = nnx.merge(graph, parameters, state.statistics, copy=True)
+                streams = nnx.merge(graph, keys, parameters, state.statistics, copy=True)
                 losses = {
                     name: optax.softmax_cross_entropy(logits, targets).mean()
                     for name, logits in streams(images, key).items()
                 }
-                return sum(losses.values(), jnp.zeros(())), (_variables(streams)[1], losses)
+                return sum(losses.values(), jnp.zeros(())), (_variables(streams)[2], losses)
 
             gradients, (statistics, losses) = jax.grad(loss, has_aux=True)(state.parameters)
             updates, moments = optimizer.update(gradients, state.optimizer, state.parameters)
@@ -79,12 +78,12 @@ class Trainer:
         )
 
     def model(self) -> Streams:
-        return nnx.merge(self._graph, *self.snapshot()[:2])
+        return nnx.merge(*self._fixed, *self.snapshot()[:2])
 
 
 def _variables(model: Streams) -> Any:
-    """The parameters, and the batch statistics."""
-    return nnx.state(model, nnx.Param, ...)
+    """The parameters; layers' own random keys, which never change; and statistics and counters."""
+    return nnx.state(model, nnx.Param, nnx.RngKey, ...)
 
 
 def _put(sharding: NamedSharding, values: np.ndarray) -> Array:

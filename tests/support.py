@@ -7,6 +7,7 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.transform import Rotation
 
 from bioskel import simulation
+from bioskel.clip_features import tabulate
 from bioskel.io.layouts import LAYOUTS
 from kinematics import HEALTHY_LIMITS, HUMAN, JOINT_NAMES, PARENTS, Observation, Pose, joints
 
@@ -102,6 +103,10 @@ def write_classes(folder, movements=("wave", "squat"), takes=6):
             points = simulation.as_kinect25(points)
             np.save(folder / movement / f"{movement}{seed}.npy", points)
     return folder
+
+
+def extract_table(recording, recovered, frames, depth):
+    return tabulate(recording, recovered, frames)
 
 
 def ntu_text(bodies, hand_states=(2, 3)):

@@ -11,6 +11,7 @@ from tests.conftest import ROOT
     [
         ("recover_and_export", r"Deepest knee bend: 1\d\d degrees"),
         ("train_and_predict", "the new take is a kick"),
+        ("own_stream", "Speeds alone: 100%; the new take is a kick"),
         ("live", r"1\.2 s: knee at (9\d|10\d) degrees, truly 100"),
         ("learn_weights", "Least trusted: elbow_left"),
         ("reprojection", r"10 frames converged; knees within [0-2]\."),
@@ -21,7 +22,7 @@ from tests.conftest import ROOT
 def test_example(name, expected, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("sys.argv", [name])
-    runpy.run_path(str(path := ROOT / "examples" / f"{name}.py"))
+    runpy.run_path(str(path := ROOT / "examples" / f"{name}.py"), run_name="__main__")
     assert len(path.read_text().splitlines()) < 40
     assert re.search(expected, capsys.readouterr().out)
 

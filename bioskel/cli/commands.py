@@ -42,7 +42,7 @@ def recover(
     """Turn noisy skeletons into valid motion. Run again, it skips what is finished.
 
     Args:
-        inputs: Recordings, or folders of them.
+        inputs: Recordings, or folders of them. CTR-GCN's and ST-GCN's files keep their own form.
         out: The folder to write to.
         format: The kind of file to write.
         axes: For bvh, trc, mot and c3d. floor: level, and standing on the floor. input: only
@@ -60,6 +60,7 @@ def recover(
         read,
         recovery,
         variant=axes,
+        rewrites_packed=format == "npz",
     )
     return tally.finish()
 
@@ -181,18 +182,52 @@ def train(
     return int(bool(train(options, read, recovery, when_alone=hosts.part).unreadable))
 
 
-def evaluate(run: Positional[Path], data: Path | None = None, read: ReadOptions = _READ) -> int:
+def evaluate(
+    run: Positional[Path],
+    data: Path | None = None,
+    out: Path | None = None,
+    plugins: tuple[Path, ...] = (),
+    read: ReadOptions = _READ,
+) -> int:
     """Score a finished run again.
 
     Args:
         run: The run's folder.
-        data: The data set's folder, if not the one trained from.
+        data: The data set, if not the one trained from.
+        out: A folder for the metrics, and for each clip's scores and embedding.
+        plugins: The Python files with the run's own streams or network.
     """
     start_jax(device_per_core=False)
+    from bioskel.io.journal import write_own
     from bioskel.recognition.evaluate import evaluate, summarise
+    from bioskel.recognition.plugins import load_plugins
+    from bioskel.recognition.report import report_files
 
-    summarise(metrics := evaluate(run, data, read))
-    return int(bool(metrics.unreadable))
+    scored = evaluate(run, data, read, load_plugins(plugins))
+    summarise(scored.metrics)
+    for name, write in report_files(scored).items():
+        if out is not None:
+            write_own(out / name, write)
+    return int(bool(scored.metrics.unreadable))
+
+
+def export(
+    run: Positional[Path], out: Path, layout: str | None = None, plugins: tuple[Path, ...] = ()
+) -> int:
+    """Write a finished run as one StableHLO program, which JAX runs without bioskel.
+
+    Args:
+        run: The run's folder.
+        out: The file to write.
+        layout: The joint order that the program takes, if the run was trained without --layout.
+        plugins: The Python files with the run's own streams or network.
+    """
+    start_jax(device_per_core=False)
+    from bioskel.api import export
+
+    export(run, out, layout, plugins)
+    say(f"{run} -> {out}")
+    return 0
 
 
 def predict(
@@ -200,6 +235,7 @@ def predict(
     inputs: Positional[list[Path]],
     json: bool = False,
     timeline: bool = False,
+    plugins: tuple[Path, ...] = (),
     read: ReadOptions = _READ,
 ) -> int:
     """Label recordings. A long, untrimmed one also gets a timeline.
@@ -209,14 +245,16 @@ def predict(
         inputs: Recordings, or folders of them.
         json: Print one JSON list, with every class's score.
         timeline: Give a timeline for short recordings too.
+        plugins: The Python files with the run's own streams or network.
     """
     start_jax(device_per_core=False)
     from bioskel.cli.batch import Tally
     from bioskel.io.finding import find_recordings
     from bioskel.io.reading import read_each
+    from bioskel.recognition.plugins import load_plugins
     from bioskel.recognition.predict import Predictor
 
-    predictor, tally = Predictor(run), Tally()
+    predictor, tally = Predictor(run, load_plugins(plugins)), Tally()
     recordings = read_each(find_recordings(inputs), predictor.read_options(read), tally.fail)
     predictions = predictor.predict_each(recordings, tally.fail, timeline)
     if json:
@@ -258,7 +296,10 @@ def view(
 
 _COMMANDS: dict[str, Callable[..., int]] = {
     command.__name__: command
-    for command in (demo, recover, fuse, report, encode, view, calibrate, train, evaluate, predict)
+    for command in (
+        *(demo, recover, fuse, report, encode, view, calibrate),
+        *(train, evaluate, predict, export),
+    )
 }
 
 
@@ -269,11 +310,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             prog="bioskel",
             description="Anatomically valid motion and action labels from noisy 3D skeletons.",
             args=arguments,
-            config=(
-                tyro.conf.OmitArgPrefixes,
-                tyro.conf.DisallowNone,
-                tyro.conf.FlagCreatePairsOff,
-            ),
+            config=(tyro.conf.OmitArgPrefixes, tyro.conf.DisallowNone),
         )
     except InputError as error:
         warn(f"error: {error}")

@@ -5,9 +5,11 @@ from functools import partial
 from pathlib import Path
 
 from bioskel.datasets import public
+from bioskel.datasets.arrays import Clips, in_memory, packed_files
 from bioskel.datasets.examples import Example, Listing
 from bioskel.datasets.folder import user_folder
 from bioskel.errors import InputError
+from bioskel.io.packed import refuse_pickle
 from bioskel.options import DatasetName
 
 # Each data set's lister and its protocols, the default first.
@@ -19,15 +21,22 @@ _DATASETS: dict[DatasetName, tuple[Callable[[Path, str], Listing], tuple[str, ..
     "msr-action3d": (public.msr_action3d, tuple(public.MSR_SUBSETS)),
     "utd-mhad": (public.utd_mhad, ("cross-subject",)),
     "folder": (user_folder, ("own",)),
+    "arrays": (packed_files, ("own",)),
 }
 
-__all__ = ["Example", "Listing", "list_dataset"]
+__all__ = ["Clips", "Example", "Listing", "list_dataset"]
 
 
-def list_dataset(name: DatasetName, folder: Path, protocol: str | None = None) -> Listing:
+def list_dataset(name: DatasetName, data: Path | Clips, protocol: str | None = None) -> Listing:
     lister, protocols = _DATASETS[name]
     if protocol not in (None, *protocols):
         raise InputError(f"--protocol {protocol}: {name} has {', '.join(protocols)}")
-    if not folder.is_dir():
-        raise InputError(f"{folder}: no such folder")
-    return lister(folder, protocol or protocols[0])
+    if isinstance(data, Clips):
+        return in_memory(data)
+    if data.suffix.lower() == ".pkl" and data.is_file():
+        raise refuse_pickle([data])
+    if data.is_file() and name != "arrays":
+        raise InputError(f"{data}: is not a folder; for CTR-GCN's .npz give --dataset arrays")
+    if not data.exists():
+        raise InputError(f"{data}: no such folder")
+    return lister(data, protocol or protocols[0])

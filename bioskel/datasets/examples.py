@@ -1,12 +1,14 @@
 """What every data set is reduced to: labelled clips on one side of a split."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 from bioskel.errors import InputError
+from bioskel.options import ReadOptions
+from bioskel.recording import Recording
 
 Split = Literal["train", "val", "test"]
 
@@ -21,6 +23,12 @@ class Example:
     span: tuple[float, float] | None = None
     """Seconds on the recording's clock, if the clip is only a part of it."""
     depth: Path | None = None
+    is_known_gap: bool = False
+    """Usual copies of the data set lack this clip or its depth, so that is no failure."""
+    read: Callable[[ReadOptions], Recording] | None = field(default=None, compare=False)
+    """For a clip that is no file of its own. Its `path` is then only a name."""
+    content: str | None = None
+    """A digest of such a clip."""
 
     @property
     def name(self) -> str:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bioskel.datasets.examples import Example, Listing, Split
-from bioskel.datasets.holdout import hold_out
+from bioskel.datasets.holdout import with_test_clips
 from bioskel.errors import FileFault, InputError, blaming
 from bioskel.io.finding import LABEL_TABLES, files_below, is_recovered
 from bioskel.io.joint_names import plain
@@ -54,16 +54,7 @@ def user_folder(folder: Path, protocol: str) -> Listing:
     dropped = [
         f"{path.relative_to(folder)}: {why}" for path, why in reasons.items() if path not in listed
     ]
-    if any(example.split == "test" for example in examples):
-        return Listing(examples, dropped, _crossing(examples))
-    note = "No clip is marked test, so a fifth of the subjects, or else of each class, is."
-    return Listing(hold_out(examples, "test"), dropped, [note], is_cut=True)
-
-
-def _crossing(examples: list[Example]) -> list[str]:
-    train, test = ({x.group for x in examples if x.split == side} for side in ("train", "test"))
-    both = sorted(filter(None, train & test))
-    return [f"Both training and test clips show subject {', '.join(both)}."] if both else []
+    return replace(with_test_clips(examples), dropped=dropped)
 
 
 def _from_subfolders(folder: Path, recordings: list[Path]) -> list[Example]:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from bioskel.datasets.examples import Example, Split
+from bioskel.datasets.examples import Example, Listing, Split
 from bioskel.errors import InputError
 from bioskel.io.files import text_digest
 
@@ -34,3 +34,15 @@ def hold_out(examples: list[Example], split: Split) -> list[Example]:
         clips = [example for example in training if example.label == label]
         held.update(sorted(clips, key=lambda clip: text_digest(clip.name))[1::_ONE_IN])
     return [replace(example, split=split) if example in held else example for example in examples]
+
+
+def with_test_clips(examples: list[Example]) -> Listing:
+    """A user's own clips, with the test clips that they mark, or else with some cut from them."""
+    train, test = ({x.group for x in examples if x.split == side} for side in ("train", "test"))
+    if not test:
+        note = "No clip is marked test, so a fifth of the subjects, or else of each class, is."
+        return Listing(hold_out(examples, "test"), notes=[note], is_cut=True)
+    both = ", ".join(sorted(filter(None, train & test)))
+    return Listing(
+        examples, notes=[f"Both training and test clips show subject {both}."] * bool(both)
+    )

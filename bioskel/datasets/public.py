@@ -24,12 +24,14 @@ _MSRC_GESTURES = (
     *("bow", "throw", "had enough", "change weapon", "beat both", "kick"),
 )
 _MSRC_HALF_CLIP_SECONDS = 1.5
+_MSRC_WITHOUT_BODY = "p1_1_12a_p19"
 _MSRC_TICKS_PER_SECOND = 49_875_000
 _NTU_TRAINING_SUBJECTS = {
     *(1, 2, 4, 5, 8, 9, 13, 14, 15, 16, 17, 18, 19, 25, 27, 28, 31, 34, 35, 38),
     *(45, 46, 47, 49, 50, 52, 53, 54, 55, 56, 57, 58, 59, 70, 74, 78, 80, 81, 82, 83),
     *(84, 85, 86, 89, 91, 92, 93, 94, 95, 97, 98, 100, 103),
 }
+_MSR_WITHOUT_DEPTH = "a04_s09_e01"
 MSR_SUBSETS = {
     "cross-subject": range(1, 21),
     "as1": (2, 3, 5, 6, 10, 13, 18, 20),
@@ -65,8 +67,9 @@ def msrc12(folder: Path, protocol: str) -> Listing:
                 listing.dropped.append(f"{tags.name} at {moment:.1f} s: has no .csv")
                 continue
             label, span = _MSRC_GESTURES[gesture - 1], (moment - half, moment + half)
+            split, is_gap = odd_subjects_train(subject), path.stem.lower() == _MSRC_WITHOUT_BODY
             listing.examples.append(
-                Example(path, label, odd_subjects_train(subject), str(subject), span)
+                Example(path, label, split, str(subject), span, is_known_gap=is_gap)
             )
     return listing
 
@@ -107,8 +110,10 @@ def msr_action3d(folder: Path, protocol: str) -> Listing:
         if usual is not None and path.name.rpartition("_")[0] not in usual:
             listing.dropped.append(f"{path.name}: not on the list of usual clips")
         else:
-            split = odd_subjects_train(subject)
-            listing.examples.append(Example(path, f"a{action:02}", split, str(subject)))
+            split, is_gap = odd_subjects_train(subject), path.name.startswith(_MSR_WITHOUT_DEPTH)
+            listing.examples.append(
+                Example(path, f"a{action:02}", split, str(subject), is_known_gap=is_gap)
+            )
     return listing
 
 

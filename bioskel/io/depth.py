@@ -14,6 +14,8 @@ from bioskel.recording import Recording
 from encoders import mstm
 from kinematics import Joint
 
+# The share of motion energy that MSTM keeps by default.
+KEY_ENERGY = 0.9
 _DEPTH_ENDINGS = ("_depth.mat", "_sdepth.mat", "_sdepth.bin", "_depth.bin")
 # Kinect v1's focal length, over the image's width.
 _FOCAL_LENGTH = 285.63 / 320

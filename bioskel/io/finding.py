@@ -17,6 +17,7 @@ _RUN_FILES = (
     "curves",
     "confusion",
     "model",
+    "familiar",
     "layout",
     "limits",
     "calibration",
@@ -32,8 +33,10 @@ _RECOVERED = {
     ".trc": rb"PathFileType\t4\t\(X/Y/Z\)\tbioskel.trc",
 }
 _OTHER = {
-    ".json": rb'{\s*"format_version": \d+,\s*"(bone_lengths_m|dataset)"|\[\s*{\s*"file": ',
-    ".csv": rb'(\xef\xbb\xbf)?"?file\W+body\W+(angle\W+min|side\W+heel_strike_s)',
+    ".json": rb'{\s*"format_version": \d+,\s*"(bone_lengths_m|dataset)"|\[\s*{\s*"file": '
+    rb'|{\s*"(seeds": \[|split": "\w+",\s*"clips")',
+    ".csv": rb'(\xef\xbb\xbf)?"?file\W+body\W+(angle\W+min|side\W+heel_strike_s)'
+    rb'|(\xef\xbb\xbf)?"?(clip\W+label\W+predicted|true class\W+accuracy)',
 }
 
 
@@ -61,9 +64,11 @@ def is_recovered(path: Path) -> bool:
 
 
 def _is_other_output(path: Path) -> bool:
-    """Motion images, calibrations, run descriptions, predictions and reports."""
+    """Motion images, calibrations, run descriptions, scores, predictions and reports."""
     if (suffix := path.suffix.lower()) == ".npz":
-        return _archive_has(path, "format_version", "jea", "jedm")
+        return _archive_has(path, "format_version", "jea", "jedm") or _archive_has(
+            path, "scores_fused"
+        )
     return suffix in _OTHER and bool(re.match(_OTHER[suffix], _opening(path)))
 
 
@@ -79,6 +84,7 @@ def files_below(top: Path) -> Iterator[Path]:
         for path in (Path(folder, name) for name in sorted(names)):
             is_ours = (is_run and path.stem in _RUN_FILES) or _is_other_output(path)
             is_aside = path.name.startswith((".", "~$")) or path.name.lower() in LABEL_TABLES
+            is_aside |= bool(re.fullmatch(r"(train|val|test)_label\.npy", path.name))
             if not is_ours and not is_aside and looks_like_recording(path):
                 yield path
 

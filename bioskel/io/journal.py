@@ -88,6 +88,9 @@ class Journal:
         names = self._by_stem.get(stem.casefold(), ())
         return {name: self._maker(name) for name in names if os.path.lexists(self._folder / name)}
 
+    def wrote(self, path: Path) -> bool:
+        return path.parent.samefile(self._folder) and self._maker(path.name) is not None
+
     def changed(self, source: Path, suffixes: tuple[str, ...]) -> list[Path]:
         """Earlier outputs of `source` that no longer hold what we wrote."""
         return [
@@ -97,22 +100,22 @@ class Journal:
             if maker is None and name.endswith(suffixes)
         ]
 
-    def assign_stems(self, inputs: Sequence[Path], suffixes: tuple[str, ...]) -> list[str]:
+    def assign_stems(self, inputs: Sequence[Path], endings: Sequence[tuple[str, ...]]) -> list[str]:
         """An output stem for each input: its own, unless another input or file has that.
 
-        `suffixes` end the names of the files to be written, the main one's first.
+        `endings` end the names of each input's files, the main one's first.
         """
         sources = [os.path.realpath(path) for path in inputs]
         protected, stems, taken = set(sources), dict[int, str](), set[str]()
 
         def take(index: int, choices: Iterable[str]) -> None:
             for stem in choices:
-                if stem.casefold() not in taken and is_free(stem, sources[index]):
+                if stem.casefold() not in taken and is_free(stem, sources[index], endings[index]):
                     stems[index] = stem
                     taken.add(stem.casefold())
                     return
 
-        def is_free(stem: str, source: str) -> bool:
+        def is_free(stem: str, source: str, suffixes: tuple[str, ...]) -> bool:
             with blaming(self._folder):
                 outputs = self._outputs(stem)
             if os.path.lexists(self._folder / (main := stem + suffixes[0])):
@@ -127,8 +130,8 @@ class Journal:
             take(index, self._stems_of.get(source, ()))
         for index, (path, source) in enumerate(zip(inputs, sources, strict=True)):
             if index not in stems:
-                endings = chain((Path(source).parent.name, path.suffix.lstrip(".")), count(2))
-                take(index, chain([path.stem], (f"{path.stem}-{end}" for end in endings)))
+                tails = chain((Path(source).parent.name, path.suffix.lstrip(".")), count(2))
+                take(index, chain([path.stem], (f"{path.stem}-{end}" for end in tails)))
         return [stems[index] for index in range(len(inputs))]
 
     def is_finished(self, origin: Origin) -> bool:

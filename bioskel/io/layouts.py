@@ -102,13 +102,18 @@ class Layout:
         return matrix, tracked
 
     @property
+    def matrix(self) -> Float[np.ndarray, "23 joints"]:
+        """Each of the model's joints as a blend of the tracker's; zeros if it cannot be made."""
+        return self._mapping[0]
+
+    @property
     def tracked(self) -> Bool[np.ndarray, "23"]:
         """The model's joints that this tracker measures."""
         return self._mapping[1]
 
     def to_model(self, values: Float[np.ndarray, "*b joints k"]) -> Float[np.ndarray, "*b 23 k"]:
         """Maps positions onto the model. A joint is NaN if any that it is made from is."""
-        matrix = self._mapping[0]
+        matrix = self.matrix
         lost = ~np.isfinite(values.sum(-1, keepdims=True))
         spoiled = ((matrix > 0).astype(float) @ lost > 0) | ~matrix.any(-1, keepdims=True)
         return np.where(spoiled, np.nan, matrix @ np.where(lost, 0.0, values))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import ArrayLike
@@ -10,7 +11,8 @@ from bioskel.errors import FileFault, InputError, blaming, parsing
 from bioskel.io import conventions, people
 from bioskel.io.clock import frame_times
 from bioskel.io.identifying import Identified, identify
-from bioskel.io.layouts import LAYOUTS, USUAL_UP, read_mapping
+from bioskel.io.layouts import LAYOUTS, USUAL_UP, Layout, read_mapping
+from bioskel.io.packed import is_packed, refuse_pickle
 from bioskel.io.readers import read_tracks
 from bioskel.io.readers.arrays import array_tracks
 from bioskel.options import FRAME_RATES, ReadOptions
@@ -21,6 +23,18 @@ from kinematics import shows_body
 _MANY_FRAMES = 1 << 18
 
 
+class Source(NamedTuple):
+    """Where in a tracker's own array a Recording came from."""
+
+    layout: Layout
+    scale: float
+    """Metres to its unit."""
+    frames: np.ndarray
+    """Those that hold anything, to which the next two are cut."""
+    points: np.ndarray
+    slots: people.Sources
+
+
 def check_options(options: ReadOptions) -> None:
     if options.layout is not None and options.layout not in LAYOUTS:
         read_mapping(options.layout)
@@ -29,8 +43,16 @@ def check_options(options: ReadOptions) -> None:
 
 
 def read_file(path: Path, options: ReadOptions) -> Recording:
-    with blaming(path):
-        return standardise(read_tracks(path), options, path)
+    if path.suffix.lower() == ".pkl" and path.is_file():
+        raise refuse_pickle([path])
+    try:
+        with blaming(path):
+            return standardise(read_tracks(path), options, path)
+    except InputError as error:
+        if not is_packed(path):
+            raise
+        uses = "it serves `train --dataset arrays`, and `recover` without --format"
+        raise InputError(f"{path}: holds many clips; {uses}") from error
 
 
 def read_each(
@@ -53,6 +75,10 @@ def read_array(source: ArrayLike, options: ReadOptions) -> Recording:
 
 
 def standardise(tracks: Tracks, options: ReadOptions, path: Path) -> Recording:
+    return trace(tracks, options, path)[0]
+
+
+def trace(tracks: Tracks, options: ReadOptions, path: Path) -> tuple[Recording, Source]:
     found = identify(tracks, options.layout)
     tracks, layout, frames = found.tracks, found.layout, found.frames
     positions = layout.to_model(found.points)
@@ -82,7 +108,7 @@ def standardise(tracks: Tracks, options: ReadOptions, path: Path) -> Recording:
         else tracks.hand_states[:, frames]
     )
     real = np.float32 if len(sources) * len(times) > _MANY_FRAMES else np.float64
-    return Recording(
+    recording = Recording(
         path=path,
         positions=by_person(positions, np.nan, real),
         times=times,
@@ -93,6 +119,7 @@ def standardise(tracks: Tracks, options: ReadOptions, path: Path) -> Recording:
         mirrored=mirrored,
         notes=(*found.notes, *axis_notes, *time_notes, *people_notes, *tracks.notes),
     )
+    return recording, Source(layout, scale, frames, found.points, sources)
 
 
 def _axes(found: Identified, options: ReadOptions) -> tuple[float, np.ndarray, bool, list[str]]:

@@ -2,17 +2,19 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from bioskel.console import say, warn
-from bioskel.datasets import Example, list_dataset
+from bioskel.datasets import Clips, Example, list_dataset
 from bioskel.datasets.examples import Split
 from bioskel.datasets.holdout import hold_out
 from bioskel.errors import InputError
 from bioskel.io.depth import find_depth
 from bioskel.options import ReadOptions, override
-from bioskel.recognition.lesson import Recogniser, Scores
+from bioskel.recognition.lesson import Recogniser, Scores, Verdicts
+from bioskel.recognition.plugins import Plugins
 from bioskel.recognition.run_folder import Run, load_run
 from bioskel.recognition.store import Store, data_digest
 
@@ -38,6 +40,16 @@ class Metrics:
     unreadable: list[str]
 
 
+class Scored(NamedTuple):
+    """The metrics, and each clip that went into them."""
+
+    metrics: Metrics
+    names: list[str]
+    labels: np.ndarray
+    leaked: np.ndarray
+    verdicts: Verdicts
+
+
 def with_depth(examples: list[Example]) -> list[Example]:
     return [replace(e, depth=find_depth(e.path)) if e.path.exists() else e for e in examples]
 
@@ -61,13 +73,13 @@ def _is_the_runs_own(run: Run, recogniser: Recogniser, examples: list[Example]) 
     return data_digest(with_depth(read) if recogniser.needs_depth else read) == run.data_digest
 
 
-def measure(run: Run, recogniser: Recogniser, store: Store, dropped: list[str]) -> Metrics:
+def measure(run: Run, recogniser: Recogniser, store: Store, dropped: list[str]) -> Scored:
     split = scored_split(run)
-    clips = [k for k, example in enumerate(store.examples) if example.split == split]
-    if not clips:
+    if not len(clips := store.side(split)):
         cause = f"; the first failure is {store.failures[0]}" if store.failures else ""
         raise InputError(f"no usable {split} clips{cause}")
-    scores = recogniser.scores(store[k] for k in clips)
+    verdicts = recogniser.judge(store[k] for k in clips)
+    scores, names = verdicts.scores, [store.examples[k].name for k in clips]
     # A class that training never saw counts as wrong, and gets its own row.
     classes = run.classes + sorted({store.examples[k].label for k in clips} - set(run.classes))
     labels = np.array([classes.index(store.examples[k].label) for k in clips])
@@ -75,28 +87,37 @@ def measure(run: Run, recogniser: Recogniser, store: Store, dropped: list[str]) 
     leaked = np.array([store.entries[k].coordinates in trained_on for k in clips])
     confusion = np.zeros((len(classes), len(classes)), int)
     np.add.at(confusion, (labels, scores["fused"].argmax(-1)), 1)
-    return Metrics(
+    metrics = Metrics(
         split=split,
         clips=len(clips),
         accuracy=_accuracy(scores, labels, np.ones_like(leaked)),
         accuracy_without_duplicates=_accuracy(scores, labels, ~leaked),
-        duplicates=[store.examples[k].name for k in np.array(clips)[leaked]],
+        duplicates=[names[k] for k in np.flatnonzero(leaked)],
         per_class_accuracy={
             classes[k]: _accuracy(scores, labels, labels == k)["fused"] for k in np.unique(labels)
         },
         classes=classes,
         confusion=confusion.tolist(),
-        dropped=dropped,
+        dropped=dropped + store.known_gaps,
         unreadable=store.failures,
     )
+    return Scored(metrics, names, labels, leaked, verdicts)
 
 
-def evaluate(folder: Path, data: Path | None, read: ReadOptions) -> Metrics:
+def evaluate(
+    folder: Path, data: Path | Clips | None, read: ReadOptions, plugins: Plugins
+) -> Scored:
     """On the run's own data, or on `data` laid out in the same way: all of it, unless it marks
     its test clips. The folder is not changed."""
     run = load_run(folder)
-    recogniser, (trained_read, recovery) = run.recogniser(folder), run.options(folder)
-    listing = list_dataset(run.dataset, data or Path(run.data), run.protocol)
+    if data is None and not run.data:
+        raise InputError(f"{folder}: was trained on arrays in memory, so name the data to score")
+    recogniser, (trained_read, recovery) = run.recogniser(folder, plugins), run.options(folder)
+    # A run on arrays in memory has no layout on disk, so a folder is taken for one of classes.
+    is_classes = not run.data and isinstance(data, Path) and data.is_dir()
+    listing = list_dataset(
+        "folder" if is_classes else run.dataset, data or Path(run.data), run.protocol
+    )
     examples, split = listing.examples, scored_split(run)
     if all(example.split != split for example in examples) and run.validate:
         examples = hold_out(examples, "val")

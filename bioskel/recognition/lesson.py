@@ -1,11 +1,12 @@
 """What training asks of a recogniser, whichever paper it comes from."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
+import jax
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
 from bioskel.recognition.store import Store
 from bioskel.recording import Recording
@@ -13,10 +14,20 @@ from bioskel.recovered import Recovered
 
 # Class probabilities from each stream, and from "fused".
 Scores = dict[str, Float[np.ndarray, "clips classes"]]
+# Columns of equal length; the first is the abscissa.
+Curves = dict[str, np.ndarray]
 
 
-def join_scores(parts: list[Scores]) -> Scores:
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+class Verdicts(NamedTuple):
+    scores: Scores
+    embeddings: Float[np.ndarray, "clips features"]
+    unfamiliar: Bool[np.ndarray, " clips"]
+    """Unlike the training clips of every class."""
+
+    @classmethod
+    def join(cls, parts: "list[Verdicts]") -> "Verdicts":
+        whole = jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
+        return whole._replace(scores={name: whole.scores[name] for name in parts[0].scores})
 
 
 class Lesson(NamedTuple):
@@ -28,13 +39,6 @@ class Lesson(NamedTuple):
     validation: Int[np.ndarray, " val"]
 
 
-class Outcome(NamedTuple):
-    learned: dict[str, Any]
-    """Small results that go into run.json, and come back through `load`."""
-    curves: dict[str, np.ndarray]
-    """Columns of equal length; the first is the abscissa."""
-
-
 class Recogniser(Protocol):
     needs_depth: bool
     feature_kind: Any
@@ -44,10 +48,12 @@ class Recogniser(Protocol):
         self, recording: Recording, recovered: Recovered, frames: slice, depth: Path | None
     ) -> np.ndarray: ...
 
-    def prepare(self) -> None: ...
+    def prepare(self, earlier: Any) -> None:
+        """Whatever can fail before the slow work. `earlier` is a recogniser to start from."""
 
-    def fit(self, lesson: Lesson, folder: Path) -> Outcome: ...
+    def fit(self, lesson: Lesson, folder: Path, log: Callable[[Curves], None]) -> dict[str, Any]:
+        """Gives `log` the curves as they grow. What it returns goes into run.json."""
 
     def load(self, folder: Path, learned: dict[str, Any]) -> None: ...
 
-    def scores(self, features: Iterator[np.ndarray]) -> Scores: ...
+    def judge(self, features: Iterator[np.ndarray]) -> Verdicts: ...

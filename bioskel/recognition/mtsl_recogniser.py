@@ -4,8 +4,7 @@ MSTM is described by HOG. A series (MCSTV, JEA, JEDM) is described by its likene
 warping, to each training clip, so the L2,1 term selects prototypes.
 """
 
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator
 from itertools import islice, product
 from pathlib import Path
 from typing import Any
@@ -22,18 +21,19 @@ from bioskel.errors import InputError
 from bioskel.io.depth import depth_maps
 from bioskel.io.files import replacing
 from bioskel.io.readers.arrays import load_npz
-from bioskel.recognition.clip_features import columns, resample, tabulate
-from bioskel.recognition.lesson import Lesson, Outcome, Scores, join_scores
+from bioskel.recognition.lesson import Curves, Lesson, Scores, Verdicts
 from bioskel.recognition.settings import MtslSettings
 from bioskel.recording import Recording
 from bioskel.recovered import Recovered
-from encoders import jea_image, jedm_image, mcstv
+from encoders import STREAMS
+from encoders.clip import resample, unpack
 from encoders.descriptors import (
     course_and_direction,
     map_descriptor,
     paced_shares,
     warping_distances,
 )
+from encoders.encoder import Encoder
 from kinematics import Limits
 from networks import fusion
 from networks.mtsl import fit_mtsl
@@ -58,47 +58,36 @@ class MtslRecogniser:
     needs_depth = True
 
     def __init__(self, settings: MtslSettings, classes: int, limits: Limits):
-        self._settings, self._classes, self._limits = settings, classes, limits
-        self._series = [name for name in settings.modalities if name != "mstm"]
+        self._settings, self._classes = settings, classes
+        self._series: list[str] = [name for name in settings.modalities if name != "mstm"]
         self.feature_kind = settings
         self._model: Arrays = {}
-
-    @cached_property
-    def _encode(self) -> Any:
-        def encode(table: jax.Array) -> list[jax.Array]:
-            clip = columns(table)
-            positions = clip.raw_positions if self._settings.skeletons == "raw" else clip.positions
-            series = {
-                "mcstv": mcstv(positions) / clip.height[:, None],
-                "jedm": jedm_image(positions, clip.height).T,
-                "jea": jea_image(clip.angles, clip.gravity, clip.hand_states, self._limits)
-                .sum(-1)
-                .T,
-            }
-            return [series[name] for name in self._series]
-
-        return jax.jit(encode)
+        ending = "-raw" * (settings.skeletons == "raw")
+        streams = {name: STREAMS.get(name + ending, STREAMS[name]) for name in self._series}
+        self._encode = jax.jit(Encoder(streams, limits))
 
     def extract(
         self, recording: Recording, recovered: Recovered, frames: slice, depth: Path | None
     ) -> Float[np.ndarray, " values"]:
         maps = depth_maps(recording, depth, self._settings.key_energy, frames)
-        table = tabulate(recording, recovered, frames)[:1]
-        clip = columns(table[0])
+        table = self._settings.tabulate(recording, recovered, frames)[:1]
+        clip = unpack(table[0])
         positions = clip.raw_positions if self._settings.skeletons == "raw" else clip.positions
         movement = np.linalg.norm(np.diff(positions - positions[:, :1], axis=0), axis=-1).sum(-1)
-        series = self._encode(resample(table, paced_shares(movement, _FRAMES), 1)[0])
-        parts = [course_and_direction(np.asarray(each)).ravel() for each in series]
+        images = self._encode(resample(table, paced_shares(movement, _FRAMES), 1)[None])
+        series = (np.asarray(images[name])[0, 0].sum(-1).T for name in self._series)
+        parts = [course_and_direction(each).ravel() for each in series]
         return np.concatenate([*parts, map_descriptor(maps)], dtype=np.float32)
 
-    def prepare(self) -> None:
+    def prepare(self, earlier: None) -> None:
         """Nothing to fetch or build."""
 
     def _unpack(self, extracted: Float[np.ndarray, "clips values"]) -> Arrays:
         ends = np.cumsum([2 * _FRAMES * _ROWS[name] for name in self._series])
         *series, maps = np.split(extracted, ends, axis=1)
         shaped = (each.reshape(len(extracted), 2, _FRAMES, -1) for each in series)
-        return {**dict(zip(self._series, shaped, strict=True)), "mstm": maps}
+        named = dict(zip(self._series, shaped, strict=True))
+        return named | {"mstm": maps} if "mstm" in self._settings.modalities else named
 
     def _distances(self, descriptors: Arrays) -> Arrays:
         """Series become their distances to the training clips; MSTM's descriptor stays."""
@@ -162,7 +151,7 @@ class MtslRecogniser:
             if (svm := model.get(f"{name}.svm")) is not None
         }
 
-    def fit(self, lesson: Lesson, folder: Path) -> Outcome:
+    def fit(self, lesson: Lesson, folder: Path, log: Callable[[Curves], None]) -> dict[str, Any]:
         """Settings are chosen by cross-validation over the training subjects."""
         if not 2 * _FOLDS <= len(lesson.training) <= _MOST_TRAINING_CLIPS:
             bounds = f"from {2 * _FOLDS} to {_MOST_TRAINING_CLIPS}"
@@ -200,17 +189,19 @@ class MtslRecogniser:
             "cross-validated accuracy": np.array(accuracy),
         }
         table |= dict(zip(("sharpness", "sparsity"), np.transpose(candidates), strict=True))
-        return Outcome({name: float(column[best]) for name, column in table.items()}, table)
+        log(table)
+        return {name: float(column[best]) for name, column in table.items()}
 
     def load(self, folder: Path, learned: dict[str, Any]) -> None:
         self._model = load_npz(folder / "model.npz")
 
-    def scores(self, features: Iterator[np.ndarray]) -> Scores:
-        parts = []
+    def judge(self, features: Iterator[np.ndarray]) -> Verdicts:
+        parts, model = [], self._model
         while chunk := list(islice(features, _SCORING_BATCH)):
-            parts.append(
-                self._classify(self._distances(self._unpack(np.stack(chunk))), self._model)
-            )
-        scores = join_scores(parts)
-        averaged = fusion.average({name: scores[name] for name in self._settings.modalities})
-        return {"averaged": averaged} | scores
+            distances = self._distances(self._unpack(np.stack(chunk)))
+            scores = self._classify(distances, model)
+            averaged = fusion.average({name: scores[name] for name in self._settings.modalities})
+            projections = self._inputs(self._features(distances, model), model)["fused"]
+            scores = {"averaged": np.asarray(averaged)} | scores
+            parts.append(Verdicts(scores, projections, np.zeros(len(chunk), bool)))
+        return Verdicts.join(parts)

@@ -12,6 +12,8 @@ from bioskel.errors import InputError, blaming
 from bioskel.io.depth import find_depth
 from bioskel.options import ReadOptions, override
 from bioskel.pipeline import recover_recordings
+from bioskel.recognition.lesson import Verdicts
+from bioskel.recognition.plugins import Plugins
 from bioskel.recognition.run_folder import load_run
 from bioskel.recording import Recording
 from bioskel.recovered import Recovered
@@ -30,6 +32,13 @@ class Segment:
     label: str | None
     """None while nobody is there."""
     confidence: float
+    unlike_any_class: bool = False
+
+
+def _wording(label: str | None, confidence: float, is_unlike: bool) -> str:
+    if label is None:
+        return "nobody"
+    return f"unlike any class (nearest: {label})" if is_unlike else f"{label} ({confidence:.0%})"
 
 
 @dataclass(frozen=True)
@@ -40,18 +49,21 @@ class Prediction:
     scores: dict[str, float]
     timeline: list[Segment] | None
     notes: tuple[str, ...]
+    unlike_any_class: bool
+    """The movement is far from all training clips, so `label` is only the nearest class."""
 
     def lines(self) -> Iterator[str]:
-        yield f"{self.file}: {self.label} ({self.confidence:.0%}){bracketed(self.notes)}"
+        what = _wording(self.label, self.confidence, self.unlike_any_class)
+        yield f"{self.file}: {what}{bracketed(self.notes)}"
         for part in self.timeline or ():
-            what = "nobody" if part.label is None else f"{part.label} ({part.confidence:.0%})"
+            what = _wording(part.label, part.confidence, part.unlike_any_class)
             yield f"  {part.start:8.2f} to {part.end:8.2f} s  {what}"
 
 
 class Predictor:
-    def __init__(self, folder: Path):
+    def __init__(self, folder: Path, plugins: Plugins | None = None):
         self._run = load_run(folder)
-        self._recogniser = self._run.recogniser(folder)
+        self._recogniser = self._run.recogniser(folder, plugins or {})
         self._read, self._recovery = self._run.options(folder)
 
     def read_options(self, changes: ReadOptions) -> ReadOptions:
@@ -76,24 +88,31 @@ class Predictor:
             else:
                 yield prediction
 
-    def _scores(self, recording: Recording, recovered: Recovered, clips: list[slice]) -> np.ndarray:
+    def embed_each(self, recordings: Iterable[Recording]) -> Iterator[np.ndarray]:
+        for recording, recovered in recover_recordings(recordings, self._recovery):
+            with blaming(recording.path):
+                yield self._judge(recording, recovered, [slice(None)]).embeddings[0]
+
+    def _judge(self, recording: Recording, recovered: Recovered, clips: list[slice]) -> Verdicts:
         recogniser = self._recogniser
         depth = find_depth(recording.path) if recogniser.needs_depth else None
         features = (recogniser.extract(recording, recovered, clip, depth) for clip in clips)
-        return recogniser.scores(features)["fused"]
+        return recogniser.judge(features)
 
     def _predict(self, recording: Recording, recovered: Recovered, timeline: bool) -> Prediction:
         typical, longest = self._run.clip_seconds
         untrimmed = np.ptp(recording.times) > max(_UNTRIMMED_CLIPS * typical, longest)
-        segments, scores = None, None
+        segments = None
         if timeline or untrimmed:
             segments, scores = self._timeline(recording, recovered)
-        if scores is None or not untrimmed:
-            scores = self._scores(recording, recovered, [slice(None)])[0]
+            is_unlike = all(part.unlike_any_class for part in segments if part.label is not None)
+        if not untrimmed:
+            whole = self._judge(recording, recovered, [slice(None)])
+            scores, is_unlike = whole.scores["fused"][0], bool(whole.unfamiliar[0])
         ranked = {self._run.classes[k]: round(float(scores[k]), 4) for k in np.argsort(-scores)}
         label = next(iter(ranked))
         return Prediction(
-            str(recording.path), label, ranked[label], ranked, segments, recording.notes
+            str(recording.path), label, ranked[label], ranked, segments, recording.notes, is_unlike
         )
 
     def _timeline(
@@ -109,17 +128,27 @@ class Predictor:
             for start in np.unique(starts)
         ]
         clips = [clip for clip in clips if present[clip].any()]
-        scores = np.zeros((len(times), len(self._run.classes)))
-        for clip, score in zip(clips, self._scores(recording, recovered, clips), strict=True):
+        scores, doubt = np.zeros((len(times), len(self._run.classes))), np.zeros(len(times))
+        verdicts = self._judge(recording, recovered, clips)
+        for clip, score, odd in zip(
+            clips, verdicts.scores["fused"], verdicts.unfamiliar, strict=True
+        ):
             scores[clip] += score
+            doubt[clip] += 1 if odd else -1
         scores /= np.maximum(scores.sum(-1, keepdims=True), 1e-9)
         best, ends = np.where(present, scores.argmax(-1), -1), np.r_[times[1:], times[-1]]
         segments = []
         for label, group in groupby(range(len(times)), key=best.__getitem__):
             frames = list(group)
             start, end = (round(float(time), 3) for time in (times[frames[0]], ends[frames[-1]]))
-            confidence = round(float(scores[frames, label].mean()), 4) if label >= 0 else 0.0
+            if label < 0:
+                segments.append(Segment(start, end, None, 0.0))
+                continue
+            confidence, is_unlike = (
+                float(scores[frames, label].mean()),
+                bool((doubt[frames] > 0).mean() > 0.5),
+            )
             segments.append(
-                Segment(start, end, self._run.classes[label] if label >= 0 else None, confidence)
+                Segment(start, end, self._run.classes[label], round(confidence, 4), is_unlike)
             )
         return segments, scores[present].mean(0)

@@ -1,34 +1,35 @@
-"""The presets, and the recogniser that each one's settings make."""
+"""The presets, and what the options make of them."""
 
-from dataclasses import fields, replace
+from dataclasses import asdict, fields, replace
 from typing import Any
 
 import jax
 
 from bioskel.errors import InputError
 from bioskel.options import TrainOptions
-from bioskel.recognition.images import Augmentation
-from bioskel.recognition.lesson import Recogniser
 from bioskel.recognition.settings import MtslSettings, ResNetSettings, Settings
-from kinematics import Limits
+from encoders.augmentation import Augmentation
 
 PRESETS: dict[str, Settings] = {
     "fast": ResNetSettings(
         streams=("jea", "jedm", "jedm-raw", "coordinates", "coordinates-raw"),
-        frames=16,
+        frames=32,
         epochs=40,
         fewest_steps=3000,
         batch=32,
         optimizer="adamw",
         rate=6e-3,
-        weight_decay=0.3,
-        width=128,
-        blocks=3,
-        noise=0.3,
+        weight_decay=0.2,
+        people="apart",
+        context=True,
+        noise=0.15,
         dropout=0.1,
         label_smoothing=0.1,
-        shortest_crop=0.85,
         augmentation=Augmentation(
+            shortest_crop=0.6,
+            hold=0.6,
+            time_warp=0.4,
+            limb_swap=0.3,
             mirror=0.3,
             back_to_front=0.3,
             tilt=0.2,
@@ -46,20 +47,30 @@ PRESETS: dict[str, Settings] = {
         optimizer="sgd",
         rate=0.015,
         weight_decay=1e-4,
+        people="average",
+        context=False,
         depth=34,
     ),
     "chao": MtslSettings(modalities=("mcstv", "mstm")),
     "combined": MtslSettings(modalities=("jea", "jedm", "mcstv", "mstm")),
 }
-_TUNABLE = [
-    each.name
-    for each in fields(TrainOptions)
-    if each.name in {*ResNetSettings.__dataclass_fields__, *MtslSettings.__dataclass_fields__}
-]
-_NOT_FOR = {"fast": {"depth", "weights"}, "paper": {"width", "blocks", "noise", "dropout"}}
+_AMOUNTS = {each.name for each in fields(Augmentation)}
+_TUNABLE = _AMOUNTS | {
+    each.name for kind in (ResNetSettings, MtslSettings) for each in fields(kind)
+}
+_COMPACT_ONLY, _IMAGENET_ONLY = (
+    {"width", "blocks", "pooling", "noise", "dropout"},
+    {"depth", "weights"},
+)
+# What a trained network's weights depend on.
+_BUILT_IN = {"streams", "network", "width", "blocks", "pooling", "context", *_IMAGENET_ONLY}
+_FINE_TUNING_STEPS, _FINE_TUNING_RATE = 600, 1 / 3
 _RANGES = {
     **dict.fromkeys(("label_smoothing", "dropout"), (0, 0.9)),
     **dict.fromkeys(("weight_decay", "noise"), (0, 100)),
+    **dict.fromkeys(("mirror", "back_to_front", "limb_swap", "stretch", "joint_shift"), (0, 1)),
+    **dict.fromkeys(("hold", "time_warp", "tilt", "turn", "angle_shift"), (0, 10)),
+    "shortest_crop": (0.05, 1),
     "rate": (1e-9, 100),
     "frames": (4, 1024),
     "width": (1, 2048),
@@ -67,34 +78,74 @@ _RANGES = {
 }
 
 
-def choose_settings(options: TrainOptions) -> Settings:
-    preset = PRESETS[options.preset]
-    changes = {name: value for name in _TUNABLE if (value := getattr(options, name)) is not None}
-    allowed = {field.name for field in fields(preset)} - _NOT_FOR.get(options.preset, set())
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _check_values(options: TrainOptions, changes: dict[str, Any]) -> None:
     for name, value in changes.items():
-        flag = "--" + name.replace("_", "-")
-        if name not in allowed:
-            raise InputError(f"{flag}: does not apply to --preset {options.preset}")
-        if name in ("epochs", "batch", "key_energy") and not value > 0:
-            raise InputError(f"{flag} {value}: must be positive")
+        if name in ("epochs", "fewest_steps", "batch", "key_energy") and not value > 0:
+            raise InputError(f"{_flag(name)} {value}: must be positive")
         if name in _RANGES and not _RANGES[name][0] <= value <= _RANGES[name][1]:
-            raise InputError(
-                f"{flag} {value}: must be from {_RANGES[name][0]} to {_RANGES[name][1]}"
-            )
+            low, high = _RANGES[name]
+            raise InputError(f"{_flag(name)} {value}: must be from {low} to {high}")
     if changes.get("frames", 0) % 4:
         raise InputError(f"--frames {options.frames}: must be a multiple of 4")
-    if options.streams is not None and not 0 < len(set(options.streams)) == len(options.streams):
-        raise InputError("--streams: name at least one, and each only once")
-    if not 0 <= options.seed < 2**32:
-        raise InputError(f"--seed {options.seed}: must be from 0 to {2**32 - 1}")
-    if isinstance(preset, ResNetSettings):
-        changes.setdefault("precision", "float32" if jax.default_backend() == "cpu" else "bfloat16")
-        if "epochs" in changes:
-            changes["fewest_steps"] = 1
-        if depth := changes.get("depth", preset.depth):
-            source = changes.get("weights", f"timm/resnet{depth}.tv_in1k")
-            changes["weights"] = None if source == "none" else source
-    return replace(preset, **changes)
+    for name in ("streams", "modalities", "seeds"):
+        if (names := getattr(options, name)) is not None and not 0 < len(set(names)) == len(names):
+            raise InputError(f"--{name}: name at least one, and each only once")
+    for seed in (options.seed, *(options.seeds or ())):
+        if not 0 <= seed < 2**32:
+            raise InputError(f"--seed {seed}: must be from 0 to {2**32 - 1}")
+
+
+def _settable(base: Settings, network: str | None) -> set[str]:
+    names = set(asdict(base))
+    if isinstance(base, MtslSettings):
+        return names
+    if network or base.network:
+        return (names | _AMOUNTS) - _COMPACT_ONLY - _IMAGENET_ONLY
+    return (names | _AMOUNTS) - (_COMPACT_ONLY if base.depth else _IMAGENET_ONLY)
+
+
+def _for_fine_tuning(earlier: Settings, changes: dict[str, Any]) -> ResNetSettings:
+    if not isinstance(earlier, ResNetSettings):
+        raise InputError("--start-from: needs a run of --preset fast or paper")
+    for name in sorted(_BUILT_IN & set(changes)):
+        if changes[name] != getattr(earlier, name):
+            raise InputError(f"{_flag(name)}: is fixed by the run that --start-from names")
+    usual = PRESETS["paper" if earlier.depth else "fast"]
+    assert isinstance(usual, ResNetSettings)
+    return replace(
+        earlier,
+        rate=earlier.rate * _FINE_TUNING_RATE,
+        epochs=usual.epochs // 4,
+        fewest_steps=min(usual.fewest_steps, _FINE_TUNING_STEPS),
+    )
+
+
+def choose_settings(options: TrainOptions, earlier: Settings | None = None) -> Settings:
+    """The preset's, or those of the `earlier` run that is fine-tuned, with the options' changes."""
+    changes = {
+        n: value for n, value in vars(options).items() if n in _TUNABLE and value is not None
+    }
+    _check_values(options, changes)
+    base = PRESETS[options.preset] if earlier is None else _for_fine_tuning(earlier, changes)
+    if unfit := sorted(set(changes) - _settable(base, options.network)):
+        what = f"--preset {options.preset}" + " with --network" * bool(options.network)
+        raise InputError(f"{_flag(unfit[0])}: does not apply to {'that run' if earlier else what}")
+    if isinstance(base, MtslSettings):
+        return replace(base, **changes)
+    amounts = {name: changes.pop(name) for name in _AMOUNTS & set(changes)}
+    changes.setdefault("precision", "float32" if jax.default_backend() == "cpu" else "bfloat16")
+    if "epochs" in changes:
+        changes.setdefault("fewest_steps", 1)
+    if options.network or earlier:
+        changes |= {"weights": None, "depth": None if options.network else base.depth}
+    elif depth := changes.get("depth", base.depth):
+        source = changes.get("weights", f"timm/resnet{depth}.tv_in1k")
+        changes["weights"] = None if source == "none" else source
+    return replace(base, augmentation=replace(base.augmentation, **amounts), **changes)
 
 
 def settings_from_json(values: dict[str, Any]) -> Settings:
@@ -103,14 +154,3 @@ def settings_from_json(values: dict[str, Any]) -> Settings:
         return MtslSettings(**values)
     values["augmentation"] = Augmentation(**values["augmentation"])
     return ResNetSettings(**values)
-
-
-def make_recogniser(settings: Settings, classes: int, limits: Limits, seed: int) -> Recogniser:
-    # Each kind brings a second or two of imports that the other has no use for.
-    if isinstance(settings, MtslSettings):
-        from bioskel.recognition.mtsl_recogniser import MtslRecogniser
-
-        return MtslRecogniser(settings, classes, limits)
-    from bioskel.recognition.resnet_recogniser import ResNetRecogniser
-
-    return ResNetRecogniser(settings, classes, limits, seed)

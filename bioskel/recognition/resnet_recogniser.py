@@ -1,105 +1,78 @@
-"""ResNet streams on motion images: the `fast` and `paper` presets."""
+"""A network for each motion image: the `fast` and `paper` presets."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import islice
-from math import ceil
+from operator import itemgetter
 from pathlib import Path
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
+from jaxtyping import Array, Float
 
-from bioskel.console import progress, say
+from bioskel.clip_features import MOST_BODIES
+from bioskel.console import say
 from bioskel.datasets.holdout import hold_out
-from bioskel.errors import InputError, blaming, parsing
-from bioskel.options import Stream
-from bioskel.recognition.clip_features import COLUMN_COUNT, MOST_BODIES, resample, tabulate
-from bioskel.recognition.images import Encoder
-from bioskel.recognition.lesson import Lesson, Outcome, Scores, join_scores
+from bioskel.errors import InputError, parsing
+from bioskel.io.clock import DEFAULT_FPS
+from bioskel.recognition.batches import TrainingBatches, scoring_crops
+from bioskel.recognition.epochs import run_epochs
+from bioskel.recognition.familiarity import Familiar, outline
+from bioskel.recognition.lesson import Curves, Lesson, Verdicts
+from bioskel.recognition.model import load_pretrained, make_encoder, make_networks
+from bioskel.recognition.plugins import Plugins
 from bioskel.recognition.settings import ResNetSettings
 from bioskel.recognition.symmetry import safe_augmentation
 from bioskel.recording import Recording
 from bioskel.recovered import Recovered
+from encoders.augmentation import mirrored
+from encoders.clip import unaccompanied, unpack
 from kinematics import Limits
-from networks import fusion, training
-from networks.checkpoints import Checkpoints, load_model, save_model
-from networks.pretrained import fetch_weights, load_weights
-from networks.resnet import ResNet, TimeResNet
+from networks import fusion
+from networks.checkpoints import load_model, save_model
 from networks.streams import JOINT, Streams
 
-_CHECKPOINTS, _MOST_STEPS_UNSAVED = 8, 1000
 _SCORING_BATCH = 16
 
 
 class ResNetRecogniser:
     needs_depth = False
-    feature_kind = "tables"
 
-    def __init__(self, settings: ResNetSettings, classes: int, limits: Limits, seed: int):
-        self._settings, self._seed, self._classes, self._limits = settings, seed, classes, limits
-        self._encode = Encoder(settings.streams, limits, settings.augmentation)
-        self._weights: dict[str, float] | None = None
-        self._model: Streams
+    def __init__(
+        self, settings: ResNetSettings, classes: int, limits: Limits, seed: int, plugins: Plugins
+    ):
+        self.settings, self._seed = settings, seed
+        self.feature_kind = ("tables", settings.feature_version)
+        self._encode = make_encoder(settings, limits, plugins)
+        self._untrained = partial(make_networks, settings, self._encode, classes, seed, plugins)
+        self._learned: dict[str, Any] = {}
+        self._familiar: Familiar | None = None
+        self.model: Streams
 
         @partial(jax.jit, static_argnums=0)
-        def probabilities(graph: nnx.GraphDef, state: nnx.State, batch: jax.Array) -> dict:
-            return jax.tree.map(jax.nn.softmax, nnx.merge(graph, state)(self._encode(batch)))
+        def compiled(graph: nnx.GraphDef, state: nnx.State, crops: Array) -> Any:
+            return self.apply(nnx.merge(graph, state), crops)
 
-        self._probabilities = probabilities
+        self._compiled_apply = compiled
 
-    @staticmethod
     def extract(
-        recording: Recording, recovered: Recovered, frames: slice, depth: Path | None
+        self, recording: Recording, recovered: Recovered, frames: slice, depth: Path | None
     ) -> np.ndarray:
-        return tabulate(recording, recovered, frames)
+        return self.settings.tabulate(recording, recovered, frames)
 
-    def _build(self) -> Streams:
-        s, rngs = self._settings, nnx.Rngs(jax.random.key(self._seed, impl="rbg"))
-        dtype = jnp.dtype(s.precision)
-        shapes = jax.eval_shape(self._encode, jnp.zeros((1, 1, s.frames, COLUMN_COUNT)))
+    def prepare(self, earlier: "ResNetRecogniser | None") -> None:
+        self.model = self._untrained()
+        if earlier is not None:
+            self.model.take_features_from(earlier.model)
+        elif self.settings.weights:
+            load_pretrained(self.model, self.settings.weights)
 
-        def network(stream: Stream) -> ResNet | TimeResNet:
-            if s.depth is not None:
-                return ResNet(s.depth, self._classes, rngs, s.frames, dtype)
-            _, rows, _, channels = shapes[stream].shape
-            return TimeResNet(
-                rows * channels, self._classes, rngs, s.width, s.blocks, s.noise, s.dropout, dtype
-            )
-
-        return Streams(
-            {name: network(name) for name in s.streams}, rngs if s.fusion == JOINT else None
-        )
-
-    def prepare(self) -> None:
-        """Builds the untrained model, so that missing weights fail before any slow work."""
-        self._model = self._build()
-        if source := self._settings.weights:
-            with blaming(f"--weights {source}"), parsing("cannot be loaded"):
-                weights = fetch_weights(source)
-                for network in self._model.networks.values():
-                    assert isinstance(network, ResNet)
-                    load_weights(network, weights)
-
-    def _batch(self, lesson: Lesson, step: int, bodies: int) -> tuple[np.ndarray, np.ndarray]:
-        """This host's share of a step's clips, each cropped in time at random."""
-        s, count = self._settings, len(lesson.training)
-        places = step * s.batch + np.arange(s.batch)
-        order = {
-            e: np.random.default_rng([self._seed, 0, e]).permutation(count)
-            for e in set((places // count).tolist())
-        }
-        clips = lesson.training[[order[place // count][place % count] for place in places.tolist()]]
-        rng = np.random.default_rng([self._seed, 1, step])
-        length = rng.uniform(s.shortest_crop, 1, (s.batch, 1))
-        shares = rng.uniform(0, 1 - length) + length * np.linspace(0, 1, s.frames)
-        mine = np.array_split(np.arange(s.batch), jax.process_count())[jax.process_index()]
-        tables = [resample(lesson.store[clips[k]], shares[k], bodies) for k in mine]
-        return np.stack(tables), lesson.labels[clips[mine]]
-
-    def fit(self, lesson: Lesson, folder: Path) -> Outcome:
-        s = self._settings
+    def fit(self, lesson: Lesson, folder: Path, log: Callable[[Curves], None]) -> dict[str, Any]:
+        s, entries = self.settings, [lesson.store.entries[k] for k in lesson.training]
         if s.batch % jax.device_count():
             raise InputError(
                 f"--batch {s.batch}: must be a multiple of {jax.device_count()} devices"
@@ -107,12 +80,22 @@ class ResNetRecogniser:
         augmentation, notes = safe_augmentation(s.augmentation, lesson)
         for note in notes:
             say(f"note: {note}")
-        self._encode = Encoder(s.streams, self._limits, augmentation)
+        self._encode = replace(self._encode, augmentation=augmentation)
+        seconds = [max(entry.seconds, 1 / DEFAULT_FPS) for entry in entries]
+        self._learned = {
+            "fusion_weights": None,
+            "bodies": max(entry.shape[0] for entry in entries),
+            "mirrors": augmentation.mirror > 0,
+            "seconds": [min(seconds), max(seconds)],
+        }
         if s.fusion == "weighted":
-            self._weights = self._fusion_weights(lesson, folder)
-        curves = self._train(lesson, folder / "checkpoints")
-        save_model(self._model, folder / "model")
-        return Outcome({"fusion_weights": self._weights}, curves)
+            self._learned["fusion_weights"] = self._fusion_weights(lesson, folder)
+        self.model = self._train(lesson, folder / "checkpoints", log)
+        save_model(self.model, folder / "model")
+        if s.feature_version > 1:
+            self._familiar = Familiar.learn(lesson)
+            self._familiar.save(folder)
+        return self._learned
 
     def _fusion_weights(self, lesson: Lesson, folder: Path) -> dict[str, float]:
         """They need clips that the streams have not seen, so a first model goes without some."""
@@ -122,78 +105,69 @@ class ResNetRecogniser:
             raise InputError("--fusion weighted: needs two training clips or more of a class")
         held = lesson.training[is_held]
         first = lesson._replace(training=lesson.training[~is_held], validation=held[:0])
-        self._train(first, folder / "checkpoints-weighting")
-        scores = self._stream_scores(lesson.store[k] for k in held)
-        self.prepare()
+        model = self._train(first, folder / "checkpoints-weighting", lambda _: None)
+        scores = self._judge(model, (lesson.store[k] for k in held)).scores
+        del scores["fused"]
         return fusion.fit_weights(scores, lesson.labels[held])
 
-    def _train(self, lesson: Lesson, folder: Path) -> dict[str, np.ndarray]:
-        """Resumes from the checkpoints in `folder`, and gives the curves."""
-        s = self._settings
-        steps = max(ceil(s.epochs * len(lesson.training) / s.batch), s.fewest_steps)
-        optimizer = {"sgd": training.sgd, "adamw": training.adamw}[s.optimizer]
-        trainer = training.Trainer(
-            self._model,
-            optimizer(steps, s.rate, s.weight_decay),
-            self._encode,
-            self._seed,
-            s.label_smoothing,
-        )
-        names = sorted([*s.streams, *[JOINT] * (s.fusion == JOINT)])
-        losses, accuracy = np.full((steps, len(names)), np.nan), np.full(steps, np.nan)
-        checkpoints = Checkpoints(folder)
-        done, (state, losses, accuracy) = checkpoints.latest((trainer.snapshot(), losses, accuracy))
-        trainer.restore(state)
-        bodies = max(entry.shape[0] for entry in lesson.store.entries)
-        interval, pending = min(ceil(steps / _CHECKPOINTS), _MOST_STEPS_UNSAVED), []
-        for step in progress(range(done + 1, steps + 1), "Training", steps - done):
-            pending.append(trainer.step(step, *self._batch(lesson, step - 1, bodies)))
-            if step % interval and step < steps:
-                continue
-            losses[step - len(pending) : step] = [
-                [row[n] for n in names] for row in jax.device_get(pending)
-            ]
-            if not np.isfinite(losses[step - 1]).all():
-                raise InputError(f"{folder.parent}: training diverged at step {step}; lower --rate")
-            self._model, pending = trainer.model(), []
-            if len(lesson.validation):
-                fused = self.scores(lesson.store[k] for k in lesson.validation)["fused"]
-                accuracy[step - 1] = 100 * np.mean(
-                    fused.argmax(-1) == lesson.labels[lesson.validation]
-                )
-            checkpoints.save(step, (trainer.snapshot(), losses, accuracy))
-        self._model = trainer.model()
-        curves = {f"{name} loss": losses[:, k] for k, name in enumerate(names)}
-        epochs = np.arange(1, steps + 1) * s.batch / len(lesson.training)
-        return {"epoch": epochs, **curves, "validation accuracy": accuracy}
+    def _train(self, lesson: Lesson, folder: Path, log: Callable[[Curves], None]) -> Streams:
+        def validate(model: Streams) -> float:
+            if not len(lesson.validation):
+                return np.nan
+            fused = self._judge(model, (lesson.store[k] for k in lesson.validation)).scores["fused"]
+            return 100 * np.mean(fused.argmax(-1) == lesson.labels[lesson.validation])
 
-    def load(self, folder: Path, learned: dict) -> None:
-        self._model, self._weights = self._build(), learned["fusion_weights"]
+        batches = TrainingBatches(lesson, self.settings, self._seed, self._learned["bodies"])
+        return run_epochs(self.model, self._encode, batches, folder, validate, log)
+
+    def load(self, folder: Path, learned: dict[str, Any]) -> None:
+        self.model, self._learned = self._untrained(), learned
         with parsing("the model is damaged"):
-            load_model(self._model, folder / "model")
+            load_model(self.model, folder / "model")
+            self._familiar = Familiar.load(folder) if self.settings.feature_version > 1 else None
 
-    def _stream_scores(self, tables: Iterator[np.ndarray]) -> Scores:
-        """Each clip's probabilities, averaged over crops like those that it was trained on."""
-        cut, parts = (1 - self._settings.shortest_crop) * 2 / 3, []
-        crops = sorted({(0, 1), (cut, 1), (0, 1 - cut), (cut / 2, 1 - cut / 2)})
-        shares = [np.linspace(*crop, self._settings.frames) for crop in crops]
-        graph, state = jax.tree.map(jnp.asarray, nnx.split(self._model))
+    def crops(self, table: Any) -> Any:
+        if self._learned["bodies"] == 1 and self.settings.context:
+            table = unaccompanied(table)  # The networks have never seen anyone near.
+        bodies = MOST_BODIES if self.settings.people == "average" else self._learned["bodies"]
+        return scoring_crops(table, self.settings, bodies, self._learned["seconds"])
+
+    def apply(
+        self, model: Streams, crops: Float[Array, "clips crops bodies frames columns"]
+    ) -> tuple[dict[str, Array], Array]:
+        """Each stream's probabilities, and all their features: means over the crops, and over
+        their mirror images if training had those."""
+        views = unpack(crops)
+        if self._learned["mirrors"]:
+            views = jax.tree.map(lambda *both: jnp.concatenate(both, 1), views, mirrored(views))
+        flat = jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), views)
+        features = model.features(self._encode.images(flat))
+        scores = jax.tree.map(jax.nn.softmax, model.classify(features))
+        embeddings = jnp.concatenate([features[name] for name in self.settings.streams], -1)
+        return jax.tree.map(
+            lambda x: x.reshape(len(crops), -1, x.shape[-1]).mean(1), (scores, embeddings)
+        )
+
+    def fuse(self, scores: dict[str, Any]) -> Any:
+        if self.settings.fusion == JOINT:
+            return scores[JOINT]
+        if self.settings.fusion == "maximum":
+            return fusion.maximum(scores)
+        return fusion.average(scores, self._learned["fusion_weights"])
+
+    def judge(self, tables: Iterator[np.ndarray]) -> Verdicts:
+        return self._judge(self.model, tables)
+
+    def _judge(self, model: Streams, tables: Iterator[np.ndarray]) -> Verdicts:
+        (graph, state), parts = jax.tree.map(jnp.asarray, nnx.split(model)), []
         while chunk := list(islice(tables, _SCORING_BATCH)):
-            padded = chunk + chunk[:1] * (_SCORING_BATCH - len(chunk))
-            batch = np.stack([resample(t, each, MOST_BODIES) for each in shares for t in padded])
-            scores = jax.device_get(self._probabilities(graph, state, batch))
-            by_crop = {
-                name: x.reshape(len(crops), _SCORING_BATCH, -1) for name, x in scores.items()
-            }
-            parts.append({name: x.mean(0)[: len(chunk)] for name, x in by_crop.items()})
-        return join_scores(parts)
-
-    def scores(self, tables: Iterator[np.ndarray]) -> Scores:
-        scores = self._stream_scores(tables)
-        if self._settings.fusion == JOINT:
-            fused = scores.pop(JOINT)
-        elif self._settings.fusion == "maximum":
-            fused = fusion.maximum(scores)
-        else:
-            fused = fusion.average(scores, self._weights)
-        return scores | {"fused": fused}
+            crops = [self.crops(table) for table in chunk]
+            batch = np.stack(crops + crops[:1] * (_SCORING_BATCH - len(chunk)))
+            padded = self._compiled_apply(graph, state, batch)
+            scores, embeddings = jax.tree.map(itemgetter(slice(len(chunk))), jax.device_get(padded))
+            unfamiliar = np.zeros(len(chunk), bool)
+            if self._familiar is not None:
+                unfamiliar = self._familiar.is_unlike(np.array([outline(each) for each in chunk]))
+            named = {name: scores[name] for name in sorted(self.settings.streams)}
+            parts.append(Verdicts(named | {"fused": self.fuse(scores)}, embeddings, unfamiliar))
+        return Verdicts.join(parts)

@@ -7,15 +7,20 @@ from typing import Any
 
 import jax
 
+from bioskel.console import warn
 from bioskel.errors import FileFault, InputError, blaming, parsing
 from bioskel.io.calibration import load_limits
 from bioskel.io.files import replacing
 from bioskel.options import DatasetName, ReadOptions, RecoveryOptions
+from bioskel.recognition import format_1
 from bioskel.recognition.lesson import Recogniser
-from bioskel.recognition.presets import make_recogniser, settings_from_json
-from bioskel.recognition.settings import Settings
+from bioskel.recognition.plugins import Plugins, plugin_digests
+from bioskel.recognition.presets import settings_from_json
+from bioskel.recognition.settings import MtslSettings, Settings
+from kinematics import Limits
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+SEED_FOLDERS = "seed-*"
 _FILE = "run.json"
 
 
@@ -33,6 +38,11 @@ class Run:
     option_files: dict[str, str]
     """The text of the files that `read` and `recovery` name, which the folder has copies of."""
     data: str = field(compare=False)
+    """Empty for arrays in memory."""
+    plugins: dict[str, str] = field(default_factory=dict)
+    """A digest of the source of each stream or network of the user's."""
+    start_from: str | None = None
+    """A digest of the run that was fine-tuned."""
     clip_seconds: list[float] = field(default_factory=list, compare=False)
     """The median and longest duration of the training clips."""
     training_digests: list[str] = field(default_factory=list, compare=False)
@@ -45,11 +55,23 @@ class Run:
         layout = copies.pop("layout", self.read.layout)
         return replace(self.read, layout=layout), replace(self.recovery, **copies)
 
-    def recogniser(self, folder: Path) -> Recogniser:
+    def untrained(self, limits: Limits, plugins: Plugins) -> Recogniser:
+        # Each kind brings a second or two of imports that the other has no use for.
+        if isinstance(self.settings, MtslSettings):
+            from bioskel.recognition.mtsl_recogniser import MtslRecogniser
+
+            return MtslRecogniser(self.settings, len(self.classes), limits)
+        from bioskel.recognition.resnet_recogniser import ResNetRecogniser
+
+        return ResNetRecogniser(self.settings, len(self.classes), limits, self.seed, plugins)
+
+    def recogniser(self, folder: Path, plugins: Plugins) -> Recogniser:
         if self.learned is None:
             raise InputError(f"{folder}: training has not finished; run its command again")
-        limits = load_limits(self.options(folder)[1].limits)
-        recogniser = make_recogniser(self.settings, len(self.classes), limits, self.seed)
+        for name, digest in plugin_digests(self.settings, plugins).items():
+            if len({digest, self.plugins.get(name, "")} - {""}) > 1:
+                warn(f"warning: {name} has been edited since {folder} was trained")
+        recogniser = self.untrained(load_limits(self.options(folder)[1].limits), plugins)
         with blaming(folder):
             recogniser.load(folder, self.learned)
         return recogniser
@@ -73,11 +95,17 @@ def save_run(run: Run, folder: Path) -> None:
 
 def load_run(folder: Path) -> Run:
     if not (folder / _FILE).is_file():
-        raise InputError(f"{folder}: not a run folder; it has no {_FILE}")
+        seeds = sorted(folder.glob(f"{SEED_FOLDERS}/{_FILE}"))
+        cause = (
+            f"name one of its seeds, such as {seeds[0].parent}" if seeds else f"it has no {_FILE}"
+        )
+        raise InputError(f"{folder}: not a run folder; {cause}")
     with blaming(folder / _FILE), parsing():
         values = json.loads((folder / _FILE).read_bytes())
         if (version := values.pop("format_version")) > FORMAT_VERSION:
             raise FileFault(f"has format {version}; upgrade bioskel to read it")
+        if version == 1:
+            format_1.migrate(values)
         values["settings"] = settings_from_json(values["settings"])
         values["read"] = ReadOptions(**values["read"])
         values["recovery"] = RecoveryOptions(**values["recovery"])

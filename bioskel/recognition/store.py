@@ -51,8 +51,10 @@ def _skipping(report: Callable[[str], object]) -> Iterator[None]:
 
 def data_digest(examples: Sequence[Example]) -> str:
     """Covers the files' contents, labels and splits, but not where the files are."""
-    digests: dict[Path | None, str] = {None: ""}
-    for path in {path for example in examples for path in (example.path, example.depth) if path}:
+    digests: dict[Path | None, str] = {None: ""} | {
+        e.path: e.content for e in examples if e.content
+    }
+    for path in {path for e in examples for path in (e.path, e.depth) if path} - set(digests):
         with _skipping(lambda _: None), blaming(path):
             digests[path] = file_digest(path)
     files = [(digests.get(example.path), digests.get(example.depth)) for example in examples]
@@ -60,7 +62,8 @@ def data_digest(examples: Sequence[Example]) -> str:
 
 
 class Store:
-    """`examples` are those that could be read, and `failures` say what was wrong with the rest."""
+    """`examples` are those that could be read. `failures` say what was wrong with the rest, and
+    `known_gaps` with those that were expected to fail."""
 
     def __init__(
         self,
@@ -83,7 +86,12 @@ class Store:
             [examples[k] for k in kept],
             [Stored(*entries[k]) for k in kept],
         )
-        self.failures = [entry for entry in entries if isinstance(entry, str)]
+        faults = [pair for pair in zip(examples, entries, strict=True) if isinstance(pair[1], str)]
+        self.failures = [fault for example, fault in faults if not example.is_known_gap]
+        self.known_gaps = [fault for example, fault in faults if example.is_known_gap]
+
+    def side(self, split: str) -> np.ndarray:
+        return np.flatnonzero([example.split == split for example in self.examples])
 
     def __getitem__(self, index: int) -> np.ndarray:
         offset, shape, *_ = self.entries[index]
@@ -104,7 +112,7 @@ def _fill(
     def recordings() -> Iterator[Recording]:
         for path, clips in progress(by_path.items(), "Recovering", len(by_path)):
             with _skipping(partial(fail, clips)):
-                yield read_file(path, read)
+                yield (examples[clips[0]].read or partial(read_file, path))(read)
 
     def fail(clips: list[int], cause: str) -> None:
         entries.update(dict.fromkeys(clips, cause))

@@ -4,23 +4,23 @@ from dataclasses import replace
 
 import numpy as np
 
-from bioskel.recognition.clip_features import MOST_BODIES, Columns, columns, resample
-from bioskel.recognition.images import Augmentation, mirrored
 from bioskel.recognition.lesson import Lesson
+from encoders.augmentation import Augmentation, mirrored
+from encoders.clip import Clip, resample, unpack
 
 _MOST_CLIPS, _MOMENTS = 64, 8
 # A class's mirror image is another class if it is this much nearer to that than to itself.
 _NEARER = 0.7
 
 
-def _class_means(lesson: Lesson) -> Columns:
+def _class_means(lesson: Lesson) -> Clip:
     labels, shares = lesson.labels[lesson.training], np.linspace(0, 1, _MOMENTS)
     means = []
     for label in np.unique(labels):
         clips = lesson.training[labels == label]
         tables = (lesson.store[k] for k in clips[:: 1 + len(clips) // _MOST_CLIPS])
-        means.append(np.mean([resample(x, shares, MOST_BODIES)[0] for x in tables], 0))
-    return columns(np.array(means))
+        means.append(np.mean([resample(x, shares, 1)[0] for x in tables], 0))
+    return unpack(np.array(means))
 
 
 def _confuses(own: np.ndarray, flipped: np.ndarray) -> bool:

@@ -1,7 +1,7 @@
 """From a data set's files to a finished run folder."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,24 +10,28 @@ import numpy as np
 
 from bioskel import hosts
 from bioskel.console import say, warn
-from bioskel.datasets import Listing, list_dataset
+from bioskel.datasets import Clips, Listing, list_dataset
 from bioskel.datasets.holdout import hold_out
 from bioskel.errors import InputError, blaming
 from bioskel.io.calibration import load_limits
-from bioskel.io.files import option_files, taking_turns
+from bioskel.io.files import option_files, taking_turns, text_digest
 from bioskel.io.reading import check_options
 from bioskel.io.text import read_text
 from bioskel.options import ReadOptions, RecoveryOptions, TrainOptions
+from bioskel.recognition.curves import CurveLog
 from bioskel.recognition.evaluate import Metrics, measure, scored_split, summarise, with_depth
 from bioskel.recognition.lesson import Lesson, Recogniser
-from bioskel.recognition.presets import choose_settings, make_recogniser
-from bioskel.recognition.report import write_curves, write_report
-from bioskel.recognition.run_folder import Run, earlier_run, save_run
+from bioskel.recognition.plugins import Plugins, load_plugins, plugin_digests
+from bioskel.recognition.presets import choose_settings
+from bioskel.recognition.report import write_report
+from bioskel.recognition.run_folder import Run, earlier_run, load_run, save_run
+from bioskel.recognition.seeds import Summary, train_seeds
+from bioskel.recognition.settings import MtslSettings
 from bioskel.recognition.store import Store, data_digest
 
 
-def _listing(options: TrainOptions) -> Listing:
-    listing = list_dataset(options.dataset, options.data, options.protocol)
+def _listing(options: TrainOptions, clips: Clips | None) -> Listing:
+    listing = list_dataset(options.dataset, clips or options.data, options.protocol)
     examples = listing.examples
     if options.validate and all(example.split != "val" for example in examples):
         examples = hold_out(examples, "val")
@@ -40,25 +44,32 @@ def train(
     options: TrainOptions,
     read: ReadOptions,
     recovery: RecoveryOptions,
+    plugins: Plugins | None = None,
+    clips: Clips | None = None,
     when_alone: Callable[[], None] = lambda: None,
-) -> Metrics:
+) -> Metrics | Summary:
     """Resumes if `options.out` holds this same run. Test clips are scored once, at the end.
 
-    `when_alone` is called once this host needs the others no more.
+    `clips` stand in for `options.data`. `when_alone` is called once this host needs the others
+    no more.
     """
     check_options(read)
-    settings, limits, folder = choose_settings(options), load_limits(recovery.limits), options.out
-    listing = _listing(options)
+    known = {**load_plugins(options.plugins), **(plugins or {})}
+    origin = load_run(options.start_from) if options.start_from else None
+    settings = choose_settings(options, origin.settings if origin else None)
+    digests, limits = plugin_digests(settings, known), load_limits(recovery.limits)
+    start = origin.recogniser(options.start_from, known) if origin and options.start_from else None
+    listing = _listing(options, clips)
     classes = sorted({example.label for example in listing.examples if example.split == "train"})
     if len(classes) < 2:
         raise InputError(f"{options.data}: training needs two classes or more; it has {classes}")
-    recogniser = make_recogniser(settings, len(classes), limits, options.seed)
-    examples = with_depth(listing.examples) if recogniser.needs_depth else listing.examples
+    if isinstance(settings, MtslSettings):
+        listing = replace(listing, examples=with_depth(listing.examples))
     with blaming(options.data):
-        run = Run(
+        planned = Run(
             dataset=options.dataset,
             protocol=options.protocol,
-            data_digest=data_digest(examples),
+            data_digest=data_digest(listing.examples),
             validate=options.validate,
             seed=options.seed,
             settings=settings,
@@ -68,54 +79,64 @@ def train(
             option_files={
                 name: read_text(path) for name, path in option_files(read, recovery).items()
             },
-            data=str(options.data.absolute()),
+            data="" if clips else str(options.data.absolute()),
+            training_digests=origin.training_digests if origin else [],
+            plugins=digests,
+            start_from=text_digest(replace(origin, data="")) if origin else None,
         )
-    earlier_run(run, folder)  # A stranger's folder is refused before a lock is put in it.
-    with taking_turns(folder) if jax.process_index() == 0 else nullcontext():
-        hosts.meet("the folder is free")
-        return _complete(run, recogniser, replace(listing, examples=examples), folder, when_alone)
+
+    def train_one(own: TrainOptions, is_last: bool) -> Metrics:
+        run, folder = replace(planned, seed=own.seed), own.out
+        earlier_run(run, folder)  # A stranger's folder is refused before a lock is put in it.
+        recogniser = run.untrained(limits, known)
+        with taking_turns(folder) if jax.process_index() == 0 else nullcontext():
+            hosts.meet("the folder is free")
+            earlier = earlier_run(run, folder)
+            if earlier and earlier.learned is not None:
+                warn(f"{folder}: this run has already finished")
+                run, recogniser = earlier, earlier.recogniser(folder, known)
+            else:
+                recogniser.prepare(start)
+            store = _store(run, recogniser, listing)
+            if run.learned is None:
+                run = _fit(run, recogniser, store, folder)
+            if is_last:
+                when_alone()
+            scored = measure(run, recogniser, store, listing.dropped)
+            write_report(scored, folder)
+        summarise(scored.metrics)
+        return scored.metrics
+
+    return train_seeds(options, train_one) if options.seeds else train_one(options, True)
 
 
-def _complete(
-    run: Run, recogniser: Recogniser, listing: Listing, folder: Path, when_alone: Callable[[], None]
-) -> Metrics:
-    earlier, classes = earlier_run(run, folder), run.classes
-    finished = earlier if earlier and earlier.learned is not None else None
-    if finished is None:
-        recogniser.prepare()
+def _store(run: Run, recogniser: Recogniser, listing: Listing) -> Store:
     store = Store(
         listing.examples, recogniser.extract, recogniser.feature_kind, run.read, run.recovery
     )
     for note in (*listing.notes, *sorted({note for each in store.entries for note in each.notes})):
         say(f"note: {note}")
-    sides = {
-        split: np.array([k for k, each in enumerate(store.examples) if each.split == split], int)
-        for split in ("train", "val", "test")
-    }
     for split in ("train", scored_split(run)):
-        if not len(sides[split]):
+        if not len(store.side(split)):
             cause = f"; the first failure is {store.failures[0]}" if store.failures else ""
-            raise InputError(f"{run.data}: has no usable {split} clips{cause}")
+            raise InputError(f"{run.data or 'Clips'}: has no usable {split} clips{cause}")
+    return store
 
-    if finished is None:
-        seconds = [store.entries[k].seconds for k in sides["train"]]
-        run = replace(
-            run,
-            clip_seconds=[float(np.median(seconds)), max(seconds)],
-            training_digests=sorted({store.entries[k].coordinates for k in sides["train"]}),
-        )
-        save_run(run, folder)
-        labels = np.array(
-            [classes.index(e.label) if e.label in classes else -1 for e in store.examples]
-        )
-        outcome = recogniser.fit(Lesson(store, labels, sides["train"], sides["val"]), folder)
-        write_curves(outcome.curves, folder)
-        save_run(run := replace(run, learned=outcome.learned), folder)
-    else:
-        warn(f"{folder}: this run has already finished")
-        run, recogniser = finished, finished.recogniser(folder)
-    when_alone()
-    metrics = measure(run, recogniser, store, listing.dropped)
-    write_report(metrics, folder)
-    summarise(metrics)
-    return metrics
+
+def _fit(run: Run, recogniser: Recogniser, store: Store, folder: Path) -> Run:
+    entries = [store.entries[k] for k in store.side("train")]
+    seconds = [entry.seconds for entry in entries]
+    run = replace(
+        run,
+        clip_seconds=[float(np.median(seconds)), max(seconds)],
+        training_digests=sorted({*run.training_digests, *(each.coordinates for each in entries)}),
+    )
+    save_run(run, folder)
+    numbers = {name: number for number, name in enumerate(run.classes)}
+    labels = np.array([numbers.get(example.label, -1) for example in store.examples])
+    lesson = Lesson(store, labels, store.side("train"), store.side("val"))
+    with closing(CurveLog(folder)) as log:
+        run = replace(run, learned=recogniser.fit(lesson, folder, log))
+    log.draw()
+    save_run(run, folder)
+    return run

@@ -186,6 +186,8 @@ class RecoveryConfig:
     bone_tolerance: float = 0.3
     short_bone: float = 0.15
     short_bone_tolerance: float = 0.05
+    limit_tolerance: float = 0.25
+    """Radians by which a limb's bone may point outside its joint's range."""
 
     # Online
     coasting_seconds: float = 0.2

@@ -4,12 +4,13 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from kinematics.model.rotations import dot, length
+from kinematics.model.rotations import dot, length, unit
 from kinematics.model.tree import Tree
 from kinematics.recovery.config import RecoveryConfig, Setup
 from kinematics.recovery.statistics import FRAME_SECONDS
 from kinematics.recovery.tape import Neighbour, Tape, earlier, later, neighbours
 from kinematics.recovery.two_state import Costs, second_state_advantage
+from kinematics.solvers.first_guess import best_guess
 
 PerJoint = Float[Array, "*#batch joints"]
 
@@ -49,8 +50,18 @@ def is_valid(
     return (confidence >= 0.5) & (belief > 0.25) & ~swapped
 
 
+def _past_limits(tape: Tape, setup: Setup) -> Bool[Array, "time rows joints"]:
+    """The limb's bone that ends at a joint points where no angle within the limits takes it."""
+    tree, seen = setup.tree, tape.confidence > 0
+    placed = best_guess(tape.positions, seen, tape.facts.bone_lengths, setup.skeleton)[1]
+    observed, reached = (unit(x - x[..., tree.parent_or_self, :]) for x in (tape.positions, placed))
+    is_judged = seen & seen[..., tree.parent_or_self]
+    is_judged &= tree.mask("elbow", "wrist", "hand", "knee", "ankle", "foot")
+    return is_judged & (dot(observed, reached) < jnp.cos(setup.config.limit_tolerance))
+
+
 def passes_paper_checks(tape: Tape, setup: Setup) -> Bool[Array, "time rows joints"]:
-    """Eq. 2's omega: tracked, no long jump, and a bone of about its length."""
+    """Eq. 2's omega: tracked, no long jump, a bone of about its length, and within the limits."""
     config, seen = setup.config, tape.confidence > 0
     is_short = tape.facts.bone_lengths <= config.short_bone
     tolerance = jnp.where(
@@ -62,7 +73,7 @@ def passes_paper_checks(tape: Tape, setup: Setup) -> Bool[Array, "time rows join
         bone_error(tape.positions, tape.confidence, tape.facts.bone_lengths, setup.tree)
         <= tolerance
     )
-    return (tape.confidence >= 0.5) & fits & ~jumped
+    return (tape.confidence >= 0.5) & fits & ~jumped & ~_past_limits(tape, setup)
 
 
 def _a_frame_away(side: Neighbour, clock: Array) -> Neighbour:

@@ -5,29 +5,27 @@ from bioskel.datasets import list_dataset
 from bioskel.io.depth import depth_maps, find_depth
 from bioskel.options import ReadOptions, RecoveryOptions
 from bioskel.pipeline import recover_recordings
-from bioskel.recognition.resnet_recogniser import ResNetRecogniser
 from bioskel.recognition.store import Store
 from kinematics import joints
-from tests.support import assert_valid_motion, error_mm
+from tests.support import assert_valid_motion, error_mm, extract_table
 
 SCORED = joints("head", "shoulder", "elbow", "wrist", "hip", "knee", "ankle")
 
 
-def stored(examples):
-    return Store(examples, ResNetRecogniser.extract, "tables", ReadOptions(), RecoveryOptions())
+def stored(examples, extract=extract_table):
+    return Store(examples, extract, "tables", ReadOptions(), RecoveryOptions())
 
 
-def test_every_nw_ucla_clip_recovers_to_valid_motion(real_data):
-    frames, paths = 0, sorted(real_data("nw-ucla").rglob("*.json"))
-    for _, recovered in recover_recordings(map(bioskel.read, paths), RecoveryOptions()):
+def test_nw_ucla_recovers_to_valid_motion_and_95_test_clips_are_training_clips(real_data):
+    def extract(recording, recovered, frames, depth):
         assert_valid_motion(recovered.positions, recovered.angles, recovered.limits)
-        frames += len(recovered.times)
-    assert (len(paths), frames) == (1484, 58534)
+        lengths.append(len(recovered.times))
+        assert np.isfinite(table := extract_table(recording, recovered, frames, depth)).all()
+        return table
 
-
-def test_nw_ucla_has_95_test_clips_that_are_also_training_clips(real_data):
-    store = stored(list_dataset("nw-ucla", real_data("nw-ucla")).examples)
-    sides = {"train": [], "test": []}
+    lengths, sides = [], {"train": [], "test": []}
+    store = stored(list_dataset("nw-ucla", real_data("nw-ucla")).examples, extract)
+    assert (len(lengths), sum(lengths)) == (1484, 58534)
     for example, entry in zip(store.examples, store.entries, strict=True):
         sides[example.split].append(entry.coordinates)
     assert len(sides["test"]) == 464 and np.isin(sides["test"], sides["train"]).sum() == 95
@@ -68,5 +66,7 @@ def test_real_depth_matches_its_skeleton(real_data):
     for name, count in (("utd-mhad", 861), ("msr-action3d", 557)):
         examples = list_dataset(name, real_data(name)).examples
         assert len(examples) == count
+        if name == "msr-action3d":
+            assert all(each.is_known_gap == (find_depth(each.path) is None) for each in examples)
         path = next(example.path for example in examples if find_depth(example.path))
         assert depth_maps(bioskel.read(path), find_depth(path), 0.9).max() == 1

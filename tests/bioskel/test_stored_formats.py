@@ -1,7 +1,8 @@
-"""Files that format 1 wrote, from simulated data. Every later version must open them whole."""
+"""Files that each format wrote, from simulated data. Every later version must open them whole."""
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,8 @@ import pytest
 
 import bioskel
 from bioskel.io.calibration import load_calibration
+from bioskel.recognition.model import make_encoder
+from bioskel.recognition.run_folder import load_run
 from kinematics import ADULT_BONE_LENGTHS
 from tests.support import take
 
@@ -38,9 +41,23 @@ def test_calibration():
     )
 
 
-def test_run_folder():
-    predictions = bioskel.predict(STORED / "run", take("wave", 50), take("squat", 50))
+@pytest.mark.parametrize("version", [1, 2])
+def test_run_folder(version):
+    run = STORED.with_name(f"format-{version}") / "run"
+    predictions = bioskel.predict(run, take("wave", 50), take("squat", 50))
     assert [prediction.label for prediction in predictions] == ["wave", "squat"]
+
+
+def test_a_run_of_format_1_sees_the_images_that_it_was_trained_on():
+    recovered, expected = (
+        bioskel.load_recovered(STORED / "recovered.npz"),
+        np.load(STORED / "images.npz"),
+    )
+    recording = replace(recovered.as_recording(STORED), positions=1.1 * recovered.positions)
+    settings = replace(load_run(STORED / "run").settings, streams=tuple(expected))
+    table = settings.tabulate(recording, recovered, slice(None))
+    for name, image in make_encoder(settings, recovered.limits, {})(table[None]).items():
+        np.testing.assert_allclose(image[0, 0], expected[name], atol=1e-5)
 
 
 def test_a_later_format_asks_for_an_upgrade(tmp_path):

@@ -1,11 +1,15 @@
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
 import bioskel
 from bioskel.simulation import as_kinect25, film, pose_angles
-from encoders import average_bodies, estimate_up, jea_image, jedm_image, paper_angles, paper_limits
-from kinematics import ANGLE_INDEX, HEALTHY_LIMITS, Joint
+from encoders import STREAMS, average_bodies, estimate_up, jea_image, jedm_image, paper_angles
+from encoders.clip import COLUMN_COUNT, unpack
+from encoders.motion_images import ENCODED_JOINTS
+from kinematics import ANGLE_INDEX, AXES, HEALTHY_LIMITS, Joint
+from kinematics.model.rotations import from_euler
 from tests.support import random_angles, spoiled, take
 
 
@@ -57,16 +61,37 @@ def test_gravity_comes_from_the_body_unless_it_lies_throughout():
     np.testing.assert_array_equal(estimate_up(take("wave")[..., [1, 0, 2]], y), y)
 
 
-def test_the_papers_angles_have_their_own_box():
-    box, angles = (
-        paper_limits(HEALTHY_LIMITS),
-        random_angles(np.random.default_rng(0), 50, reach=0.9),
+@pytest.mark.parametrize(
+    ("name", "degrees", "expected", "shares"),
+    [
+        ("knee_flexion_left", 95, (0, 95, 0), (0, 105 / 175, 0)),
+        ("elbow_flexion_right", 140, (0, -140, 0), (0, 20 / 170, 0)),
+        ("hip_flexion_left", 120, (0, -120, 0), (55 / 140, 50 / 240, 70 / 155)),
+        ("hip_abduction_right", 30, (-30, 0, 0), (55 / 140, 170 / 240, 85 / 155)),
+    ],
+)
+def test_the_papers_angles_are_scaled_by_the_joints_limits(name, degrees, expected, shares):
+    angles, joint = pose_angles({name: degrees}, 1), ANGLE_INDEX[name][0]
+    np.testing.assert_allclose(np.degrees(paper_angles(angles)[0, joint]), expected, atol=1e-3)
+    clip = unpack(np.ones((1, COLUMN_COUNT)))._replace(angles=angles, limits=HEALTHY_LIMITS)
+    row = 3 + 3 * ENCODED_JOINTS.tolist().index(joint)
+    np.testing.assert_allclose(
+        STREAMS["jea-xyz"](clip)[row : row + 3, 0].sum(-1), shares, atol=1e-4
     )
-    converted = paper_angles(angles)
-    assert ((box[..., 0] - 0.1 <= converted) & (converted <= box[..., 1] + 0.1)).all()
-    bent = np.zeros((23, 3))
-    bent[ANGLE_INDEX["knee_flexion_left"]] = 1.0
-    np.testing.assert_allclose(paper_angles(bent)[Joint.KNEE_LEFT], [0, 1, 0], atol=1e-6)
+
+
+def test_the_papers_angles_are_the_same_rotations():
+    angles = jnp.asarray(random_angles(np.random.default_rng(0), 50))
+    np.testing.assert_allclose(
+        from_euler(paper_angles(angles), np.eye(3)), from_euler(angles, AXES), atol=1e-4
+    )
+
+
+def test_raw_streams_owe_nothing_to_recovery():
+    recording, names = bioskel.read(as_kinect25(spoiled())), ["jedm-raw", "coordinates-raw", "jedm"]
+    other = bioskel.recover(as_kinect25(1.2 * take("kick")))
+    own, given = (bioskel.encode(recording, x, names) for x in (bioskel.recover(recording), other))
+    assert [np.array_equal(own[name], given[name]) for name in names] == [True, True, False]
 
 
 def test_gravity_is_found_for_someone_seated_throughout():

@@ -40,20 +40,27 @@ def array_tracks(array: np.ndarray) -> Tracks:
     return replace(readings[0], rivals=tuple(readings[1:]))
 
 
-def _read_array(file: IO[bytes], size: int) -> np.ndarray:
+def read_header(file: IO[bytes], size: int) -> tuple[tuple[int, ...], bool, np.dtype]:
+    """The shape, whether the order is Fortran's, and the type. The file is left at the data."""
     with parsing():
         if size < 10 or file.read(6) != np.lib.format.MAGIC_PREFIX:
             raise FileFault("not a NumPy array file")
         file.seek(0)
         is_first_version = np.lib.format.read_magic(file) == (1, 0)
-        read_header = getattr(np.lib.format, f"read_array_header_{1 if is_first_version else 2}_0")
-        shape, _, dtype = read_header(file)
+        read = getattr(np.lib.format, f"read_array_header_{1 if is_first_version else 2}_0")
+        shape, is_fortran, dtype = read(file)
     if dtype.hasobject:
         raise FileFault("holds pickled objects, which bioskel never loads; save plain numbers")
+    if prod(shape) * dtype.itemsize > size - file.tell():
+        limit = f"past the limit of {MOST_VALUES:,} values, and " * (prod(shape) > MOST_VALUES)
+        raise FileFault(f"{limit}truncated: too short for the shape {shape} in its header")
+    return shape, is_fortran, dtype
+
+
+def read_array(file: IO[bytes], size: int) -> np.ndarray:
+    shape = read_header(file, size)[0]
     if prod(shape) > MOST_VALUES or size > MOST_FILE_BYTES:
         raise FileFault(f"shape {shape} is past the limit of {MOST_VALUES:,} values")
-    if prod(shape) * dtype.itemsize > size - file.tell():
-        raise FileFault(f"truncated: too short for the shape {shape} in its header")
     with parsing():
         file.seek(0)
         return np.lib.format.read_array(file, allow_pickle=False)
@@ -66,13 +73,13 @@ def load_npz(path: Path) -> dict[str, np.ndarray]:
             with parsing():
                 file = archive.open(member)
             with file:
-                arrays[member.filename.removesuffix(".npy")] = _read_array(file, member.file_size)
+                arrays[member.filename.removesuffix(".npy")] = read_array(file, member.file_size)
     return arrays
 
 
 def read_npy(path: Path) -> Tracks:
     with path.open("rb") as file:
-        return array_tracks(_read_array(file, path.stat().st_size))
+        return array_tracks(read_array(file, path.stat().st_size))
 
 
 def read_npz(path: Path) -> Tracks:

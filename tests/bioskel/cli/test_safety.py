@@ -14,10 +14,9 @@ from bioskel.datasets import list_dataset
 from bioskel.errors import MachineError
 from bioskel.io.files import taking_turns
 from bioskel.options import ReadOptions, RecoveryOptions
-from bioskel.recognition.resnet_recogniser import ResNetRecogniser
 from bioskel.recognition.store import Store
 from tests.files import wide
-from tests.support import finish, loopback_hosts, take, write_classes
+from tests.support import extract_table, finish, loopback_hosts, take, write_classes
 
 
 @pytest.fixture
@@ -166,7 +165,7 @@ def features(tmp_path, monkeypatch):
     monkeypatch.setenv("BIOSKEL_CACHE", str(tmp_path / "cache"))
     examples = list_dataset("folder", write_classes(tmp_path / "data", takes=2)).examples
 
-    def make(extract=ResNetRecogniser.extract):
+    def make(extract=extract_table):
         store = Store(examples, extract, "tables", ReadOptions(), RecoveryOptions())
         return np.stack([store[k] for k in range(len(store.examples))])
 

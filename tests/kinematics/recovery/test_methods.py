@@ -183,3 +183,12 @@ def test_online_recovery_reports_an_absence_and_finds_the_person_again():
     assert error_mm(online.update(points + 2, 1.1).positions, points + 2).max() < 5
     with pytest.raises(ValueError, match="not after"):
         online.update(points, 1.1)
+
+
+def test_the_papers_method_doubts_a_joint_past_its_limits():
+    # It bends backwards slowly and keeps its length, so no other check sees it.
+    bend = np.linspace(60, -60, 48)
+    valid = recover(observe(film(pose_angles({"knee_flexion_left": bend}, 48))), "paper").valid
+    ankle = valid[:, Joint.ANKLE_LEFT]
+    assert ankle[bend > -10].all() and not ankle[bend < -40].any()
+    assert valid[:, joints("knee", "wrist", "ankle_right")].all()

@@ -1,11 +1,19 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from scipy.io import savemat
 
 import bioskel
+from bioskel.datasets import list_dataset
 from bioskel.io.depth import depth_maps, find_depth
+from bioskel.options import ReadOptions, RecoveryOptions
+from bioskel.recognition.evaluate import with_depth
+from bioskel.recognition.mtsl_recogniser import MtslRecogniser
+from bioskel.recognition.presets import PRESETS
+from bioskel.recognition.store import Store
+from kinematics import HEALTHY_LIMITS
 from tests.support import in_layout, take
 
 MOVEMENTS = ("wave", "squat", "kick")
@@ -91,3 +99,11 @@ def test_the_unit_of_depth_does_not_matter_but_a_mismatch_does(data, tmp_path):
         maps(video[..., :10])
     with pytest.raises(ValueError, match="does not match other.mat"):
         maps(np.roll(video, 30, axis=1))
+
+
+def test_a_clip_that_usual_copies_lack_is_dropped_and_no_failure(data):
+    wave, *others = list_dataset("utd-mhad", data).examples[:3]
+    examples = [replace(wave, is_known_gap=True), *with_depth(others[:1]), others[1]]
+    recogniser = MtslRecogniser(PRESETS["chao"], 3, HEALTHY_LIMITS)
+    store = Store(examples, recogniser.extract, "depth", ReadOptions(), RecoveryOptions())
+    assert [len(x) for x in (store.known_gaps, store.examples, store.failures)] == [1, 1, 1]

@@ -6,21 +6,22 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from tensorboardX.proto.event_pb2 import Event
 
 import bioskel
+from bioskel.clip_features import tabulate
+from bioskel.io.finding import files_below
 from bioskel.io.text import as_text
-from bioskel.options import TrainOptions
-from bioskel.recognition.clip_features import columns, tabulate
-from bioskel.recognition.images import Augmentation, mirrored
-from bioskel.recognition.presets import choose_settings
 from bioskel.recognition.run_folder import load_run
 from bioskel.recognition.symmetry import safe_augmentation
 from bioskel.simulation import as_kinect25, film, pose_angles
+from encoders.augmentation import Augmentation, mirrored
+from encoders.clip import unpack
 from kinematics import MIRROR
 from tests.conftest import ROOT
 from tests.support import finish, loopback_hosts, ntu_text, spoiled, take, write_classes
 
-TINY = ("--epochs", 40, "--batch", 4, "--streams", "jedm")
+TINY = ("--epochs", 40, "--batch", 4, "--streams", "jedm", "--width", 32, "--blocks", 1)
 
 
 @pytest.fixture(scope="module")
@@ -43,15 +44,33 @@ def losses(folder):
     return pd.read_csv(folder / "curves.csv")["jedm loss"].to_numpy()
 
 
+def tensorboard_losses(folder):
+    """A record is its length, a checksum, an event and another checksum."""
+    [data], values = [path.read_bytes() for path in folder.glob("tensorboard/events.*")], []
+    while data:
+        end = 12 + int.from_bytes(data[:8], "little")
+        values += Event.FromString(data[12:end]).summary.value
+        data = data[end + 4 :]
+    return [each.simple_value for each in values if each.tag == "jedm_loss"]
+
+
 def test_the_whole_loop_on_tiny_data(run, command, tmp_path):
     assert json.loads((run / "metrics.json").read_text())["accuracy"] == {"jedm": 100, "fused": 100}
     assert {"confusion.csv", "confusion.png", "curves.png"} <= {path.name for path in run.iterdir()}
-    assert "100.00%" in command("evaluate", run)[1]
+    assert "100.00%" in command("evaluate", run, "--out", tmp_path / "again")[1]
+    assert (tmp_path / "again" / "scores.csv").read_text() == (run / "scores.csv").read_text()
+    assert not list(files_below(run)) + list(files_below(tmp_path / "again"))
     moved = shutil.copytree(run, tmp_path / "moved")
     np.save(tmp_path / "new.npy", as_kinect25(spoiled("squat", 99)))
     status, out, [error] = command("predict", moved, tmp_path / "new.npy", "gone.npy", "--json")
     assert status == 1 and "gone.npy" in error
     assert [(each["label"], each["timeline"]) for each in json.loads(out)] == [("squat", None)]
+
+
+def test_a_bystander_changes_nothing_for_a_run_that_saw_people_alone(run):
+    both = np.stack([as_kinect25(take("wave", 9)), as_kinect25(take("kick") + [1, 0, 0])])
+    alone, accompanied = bioskel.predict(run, both[0], both)
+    assert accompanied.scores == pytest.approx(alone.scores, abs=1e-3)
 
 
 def test_a_long_recording_gets_a_timeline(run):
@@ -69,11 +88,12 @@ def test_a_killed_run_resumes_to_the_same_result(run, data, spawn, tmp_path):
         time.sleep(0.005)
     process.kill()
     process.communicate()
-    assert not (tmp_path / "metrics.json").exists()
+    assert not (tmp_path / "metrics.json").exists() and len(losses(tmp_path))
     with pytest.raises(bioskel.InputError, match="has not finished"):
         bioskel.predict(tmp_path, data / "wave" / "wave0.npy")
     finish(spawn(*train_arguments(data, tmp_path)))
     np.testing.assert_array_equal(losses(tmp_path), losses(run))
+    np.testing.assert_allclose(tensorboard_losses(tmp_path), losses(run), atol=1e-5)
 
 
 @pytest.mark.parametrize("spread", ["devices", "hosts"])
@@ -122,6 +142,10 @@ def test_ntu_runs_end_to_end_and_leaks_and_drops_are_reported(command, tmp_path)
         4,
         "--fusion",
         "weighted",
+        "--width",
+        32,
+        "--blocks",
+        1,
         "--streams",
         "jea-xyz",
         "jedm",
@@ -168,25 +192,14 @@ def test_mirroring_is_left_out_where_it_would_make_another_class(raised, kept):
     assert (safe.mirror, safe.back_to_front) == kept and len(notes) == kept.count(0)
 
 
-def test_the_optimiser_and_the_network_are_set_by_flags():
-    def settings(**changes):
-        return choose_settings(TrainOptions("folder", "data", "out", **changes))
-
-    assert (settings(rate=0.01).rate, settings(width=32).width) == (0.01, 32)
-    for bad in ({"rate": 0.0}, {"frames": 18}, {"dropout": 1.0}, {"preset": "paper", "width": 8}):
-        with pytest.raises(bioskel.InputError, match=f"--{[*bad][-1]}"):
-            settings(**bad)
-
-
 def test_mirroring_a_clip_equals_recovering_its_mirror_image():
     def table(points):
         recording = bioskel.read(as_kinect25(points))
-        return columns(tabulate(recording, bioskel.recover(recording)))
+        return unpack(tabulate(recording, bioskel.recover(recording)))
 
     points = spoiled("kick")
-    for ours, expected in zip(
-        mirrored(table(points)), table(points[:, MIRROR] * [-1, 1, 1]), strict=True
-    ):
+    flipped = table(points[:, MIRROR] * [-1, 1, 1])
+    for ours, expected in zip(mirrored(table(points))[:-1], flipped[:-1], strict=True):
         np.testing.assert_allclose(ours, expected, atol=2e-3)
 
 
