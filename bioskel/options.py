@@ -149,7 +149,7 @@ class TrainOptions(Checked):
     key_energy: float | None = None
     """chao, combined: the share of motion energy that MSTM keeps; 1 keeps all."""
     skeletons: Literal["raw", "recovered"] | None = None
-    """chao, combined: which skeletons MCSTV and JEDM use."""
+    """chao, combined: which skeletons MCSTV and JEDM use; raw by default."""
 
 
 def override(base: ReadOptions, changes: ReadOptions) -> ReadOptions:

@@ -51,8 +51,8 @@ PRESETS: dict[str, Settings] = {
         context=False,
         depth=34,
     ),
-    "chao": MtslSettings(modalities=("mcstv", "mstm")),
-    "combined": MtslSettings(modalities=("jea", "jedm", "mcstv", "mstm")),
+    "chao": MtslSettings(modalities=("mcstv", "mstm"), skeletons="raw"),
+    "combined": MtslSettings(modalities=("jea", "jedm", "mcstv", "mstm"), skeletons="raw"),
 }
 _AMOUNTS = {each.name for each in fields(Augmentation)}
 _TUNABLE = _AMOUNTS | {
