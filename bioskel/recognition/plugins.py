@@ -84,9 +84,10 @@ def plugin_digests(settings: Settings, plugins: Plugins) -> dict[str, str]:
     names += filter(None, [settings.network])
     for name in names:
         if name not in plugins or name in _TAKEN:
-            kind = "network" if name == settings.network else f"stream ({', '.join(STREAMS)})"
+            fault = f"streams: {name} is none of {', '.join(STREAMS)}"
+            fault = f"network: {name} is not defined" if name == settings.network else fault
             raise InputError(
-                f"{name}: is no built-in {kind}; give the file that defines it as --plugins, "
+                f"{fault}; for your own, give its file as --plugins, "
                 "or in Python give it in plugins=[...]"
             )
     return {name: _source_digest(plugins[name]) for name in names}

@@ -51,7 +51,7 @@ def test_run_folder(version):
 def test_a_run_of_format_1_sees_the_images_that_it_was_trained_on():
     recovered, expected = (
         bioskel.load_recovered(STORED / "recovered.npz"),
-        np.load(STORED / "images.npz"),
+        np.load(f"{STORED}-images.npz"),
     )
     recording = replace(recovered.as_recording(STORED), positions=1.1 * recovered.positions)
     settings = replace(load_run(STORED / "run").settings, streams=tuple(expected))

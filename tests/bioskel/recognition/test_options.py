@@ -66,7 +66,7 @@ def test_only_the_paper_preset_averages_people():
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"streams": ["jedn"]}, "no built-in stream .*jedm"),
+        ({"streams": ["jedn"]}, "jedn is none of .*jedm.*--plugins"),
         ({"streams": [lambda clip: clip]}, "a name of its own"),
         ({"streams": ["jedm"]}, "a name of its own"),
         ({"streams": ["heights"]}, r"gives shape \(32, 21\)"),
