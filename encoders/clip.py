@@ -46,9 +46,7 @@ _FIELD_OF_COLUMN = np.repeat(Clip._fields[:-1], [np.prod(shape, dtype=int) for s
 _STARTS = np.sort(np.unique(_FIELD_OF_COLUMN, return_index=True)[1]).tolist()
 COLUMN_COUNT = len(_FIELD_OF_COLUMN)
 _IS_DISCRETE = np.isin(_FIELD_OF_COLUMN, ("hand_states", "present"))
-_IS_STEP, _IS_NEARNESS, _IS_PRESENT = (
-    name == _FIELD_OF_COLUMN for name in ("step", "nearness", "present")
-)
+_IS_STEP, _IS_PRESENT = (name == _FIELD_OF_COLUMN for name in ("step", "present"))
 
 
 def unpack(table: Any) -> Clip:
@@ -123,9 +121,9 @@ def resample(table: Any, shares: Float[np.ndarray, " samples"], bodies: int) -> 
     return sampled * (is_there[:, None, None] | ~_IS_PRESENT)
 
 
-def unaccompanied(table: Any) -> Any:
-    """The first person, as if nobody else were there."""
-    return table[:1] * ~_IS_NEARNESS
+def without(table: Any, field: str) -> Any:
+    """With zeros for one of Clip's fields."""
+    return table * (field != _FIELD_OF_COLUMN)
 
 
 def slowed(table: Any, factor: Any) -> Any:

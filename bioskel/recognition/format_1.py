@@ -25,7 +25,7 @@ def migrate(values: dict[str, Any]) -> None:
         settings["augmentation"]["shortest_crop"] = settings.pop("shortest_crop")
         settings |= {"people": "average", "context": False, "pooling": False}
         if learned is not None:
-            learned |= {"bodies": 2, "mirrors": False, "seconds": None}
+            learned |= {"bodies": 2, "hand_states": True, "mirrors": False, "seconds": None}
 
 
 def tabulate(

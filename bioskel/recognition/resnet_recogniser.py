@@ -30,7 +30,7 @@ from bioskel.recognition.symmetry import safe_augmentation
 from bioskel.recording import Recording
 from bioskel.recovered import Recovered
 from encoders.augmentation import mirrored
-from encoders.clip import unaccompanied, unpack
+from encoders.clip import unpack, without
 from kinematics import Limits
 from networks import fusion
 from networks.checkpoints import load_model, save_model
@@ -85,6 +85,7 @@ class ResNetRecogniser:
         self._learned = {
             "fusion_weights": None,
             "bodies": max(entry.shape[0] for entry in entries),
+            "hand_states": any(unpack(lesson.store[k]).hand_states.any() for k in lesson.training),
             "mirrors": augmentation.mirror > 0,
             "seconds": [min(seconds), max(seconds)],
         }
@@ -127,8 +128,11 @@ class ResNetRecogniser:
             self._familiar = Familiar.load(folder) if self.settings.feature_version > 1 else None
 
     def crops(self, table: Any) -> Any:
-        if self._learned["bodies"] == 1 and self.settings.context:
-            table = unaccompanied(table)  # The networks have never seen anyone near.
+        # A row that never varied in training would be whitened to hundreds of deviations.
+        if self._learned["bodies"] == 1:
+            table = without(table, "nearness")
+        if not self._learned["hand_states"]:
+            table = without(table, "hand_states")
         bodies = MOST_BODIES if self.settings.people == "average" else self._learned["bodies"]
         return scoring_crops(table, self.settings, bodies, self._learned["seconds"])
 

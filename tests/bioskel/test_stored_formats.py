@@ -48,6 +48,13 @@ def test_run_folder(version):
     assert [prediction.label for prediction in predictions] == ["wave", "squat"]
 
 
+def test_hand_states_change_nothing_for_a_run_that_saw_none():
+    plain = bioskel.read(take("wave", 50))
+    closed = replace(plain, hand_states=plain.hand_states + 3)
+    usual, with_states = bioskel.predict(STORED.with_name("format-2") / "run", plain, closed)
+    assert with_states.scores == usual.scores
+
+
 def test_a_run_of_format_1_sees_the_images_that_it_was_trained_on():
     recovered, expected = (
         bioskel.load_recovered(STORED / "recovered.npz"),
