@@ -3,6 +3,8 @@
 These take NumPy's arrays or JAX's, so that an exported model computes what training did.
 """
 
+from itertools import accumulate
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +12,8 @@ from jaxtyping import ArrayLike, Float
 
 from encoders.body_frame import clip_axes, estimate_up, tracked_axes
 from encoders.motion_images import body_height
-from kinematics import DISTINCT_JOINTS, PARENTS, Joint, joints
+from kinematics import DISTINCT_JOINTS, HUMAN, Joint, joints
 
-Table = Float[ArrayLike, "bodies frames columns"]
 _OUT_OF_REACH = 4.0
 _LEAST_HEIGHT = 0.3
 
@@ -42,8 +43,9 @@ class Clip(NamedTuple):
 
 _POINTS = (DISTINCT_JOINTS, 3)
 _SHAPES = (_POINTS, _POINTS, (len(Joint), 3), (3,), (), (), (), (2,), (2,), ())
-_FIELD_OF_COLUMN = np.repeat(Clip._fields[:-1], [np.prod(shape, dtype=int) for shape in _SHAPES])
-_STARTS = np.sort(np.unique(_FIELD_OF_COLUMN, return_index=True)[1]).tolist()
+_WIDTHS = [prod(shape) for shape in _SHAPES]
+_EDGES = [0, *accumulate(_WIDTHS)]
+_FIELD_OF_COLUMN = np.repeat(Clip._fields[:-1], _WIDTHS)
 COLUMN_COUNT = len(_FIELD_OF_COLUMN)
 _IS_DISCRETE = np.isin(_FIELD_OF_COLUMN, ("hand_states", "present"))
 _IS_STEP, _IS_PRESENT = (name == _FIELD_OF_COLUMN for name in ("step", "present"))
@@ -51,7 +53,7 @@ _IS_STEP, _IS_PRESENT = (name == _FIELD_OF_COLUMN for name in ("step", "present"
 
 def unpack(table: Any) -> Clip:
     """Views of a table's columns, with any leading axes."""
-    spans = zip(_STARTS, [*_STARTS[1:], None], _SHAPES, strict=True)
+    spans = zip(_EDGES[:-1], _EDGES[1:], _SHAPES, strict=True)
     clip = Clip(*(table[..., a:b].reshape(*table.shape[:-1], *shape) for a, b, shape in spans))
     return clip._replace(hand_states=clip.hand_states.astype(int), present=clip.present > 0)
 
@@ -82,7 +84,7 @@ def describe(
         return (points[:, :DISTINCT_JOINTS] - points[shown, Joint.SPINE_BASE].mean(0)) @ axes
 
     own_up, seen = estimate_up(positions[shown], up), tracked[shown]
-    bones = xp.linalg.norm(seen - seen[:, np.maximum(PARENTS, 0)], axis=-1)
+    bones = xp.linalg.norm(seen - seen[:, HUMAN.tree.parent_or_self], axis=-1)
     middle = xp.asarray(seen.shape[0] // 2)
     return Clip(
         positions=on_axes(positions, clip_axes(rotations[shown], own_up)),

@@ -205,8 +205,8 @@ def evaluate(
 
     scored = evaluate(run, data, read, load_plugins(plugins))
     summarise(scored.metrics)
-    for name, write in report_files(scored).items():
-        if out is not None:
+    if out is not None:
+        for name, write in report_files(scored).items():
             write_own(out / name, write)
     return int(bool(scored.metrics.unreadable))
 

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 from zipfile import ZipFile
 
 import numpy as np
@@ -30,7 +30,6 @@ from bioskel.io.reading import standardise
 from bioskel.options import ReadOptions
 from bioskel.recording import Recording
 
-_SPLITS: tuple[Split, ...] = ("train", "val", "test")
 _ST_GCN_DATA = r"(train|val|test)_data(_joint)?\.npy"
 
 
@@ -85,7 +84,7 @@ def in_memory(data: Clips) -> Listing:
             if values is not None and len(values) != count:
                 raise FileFault(f"has {count} clips, but {len(values)} {name}")
         splits: Any = ["train"] * count if data.splits is None else list(map(str, data.splits))
-        if unknown := set(splits) - set(_SPLITS):
+        if unknown := set(splits) - set(get_args(Split)):
             raise FileFault(f"a split is {min(unknown)!r}, not train, val or test")
         groups = [None] * count if data.subjects is None else map(str, data.subjects)
         for k, (clip, group) in enumerate(zip(data.clips, groups, strict=True)):

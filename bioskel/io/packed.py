@@ -9,13 +9,11 @@ from typing import IO, NamedTuple
 from zipfile import ZipFile
 
 import numpy as np
-from jaxtyping import Float
 
 from bioskel.errors import FileFault, InputError, blaming, parsing
 from bioskel.io.readers.arrays import read_header
 from bioskel.recording import MOST_BODIES, Tracks, check_size
 
-Points = Float[np.ndarray, "bodies frames joints 3"]
 # By the width of CTR-GCN's rows: Kinect v2 or v1, with two people or one.
 _FLAT_JOINTS = {150: 25, 75: 25, 120: 20, 60: 20}
 MEMBERS = {"x_train": "train", "x_val": "val", "x_test": "test"}
@@ -119,13 +117,11 @@ def open_packed(path: Path) -> Iterator[list[PackedArray]]:
                 with parsing("truncated, or not an .npz archive"):
                     archive = files.enter_context(ZipFile(path))
                     members = [
-                        (m, files.enter_context(archive.open(m))) for m in archive.infolist()
+                        (name, files.enter_context(archive.open(member)), member.file_size)
+                        for member in archive.infolist()
+                        if (name := member.filename.removesuffix(".npy")) in MEMBERS
                     ]
-                arrays = [
-                    _opened(name, file, member.file_size)
-                    for member, file in members
-                    if (name := member.filename.removesuffix(".npy")) in MEMBERS
-                ]
+                arrays = [_opened(*member) for member in members]
         yield arrays
 
 

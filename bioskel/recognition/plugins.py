@@ -52,9 +52,10 @@ def take_plugins(options: dict[str, Any]) -> Plugins:
     plugins = dict(load_plugins(options.pop("plugins", ())))
 
     def named(value: Any) -> Any:
-        if callable(value):
-            plugins[name_of(value)] = value
-        return name_of(value) if callable(value) else value
+        if not callable(value):
+            return value
+        plugins[name := name_of(value)] = value
+        return name
 
     if isinstance(options.get("streams"), list | tuple):
         options["streams"] = [named(stream) for stream in options["streams"]]
