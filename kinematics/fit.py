@@ -10,7 +10,6 @@ from jaxtyping import ArrayLike, Float
 from kinematics.costs import REST_STIFFNESS, Cost, PerFrame, angle_springs, point_targets
 from kinematics.model.body import HUMAN
 from kinematics.model.skeleton import Limits, Pose, Skeleton
-from kinematics.parallel import compiled
 from kinematics.solvers.descent import Descent
 from kinematics.solvers.first_guess import first_guess
 from kinematics.solvers.gauss_newton import GaussNewton
@@ -96,7 +95,7 @@ def _solve_traced(
     return solver(start, problem)
 
 
-_solve = compiled(_solve_traced, static_argnames="solver")
+_solve = jax.jit(_solve_traced, static_argnames="solver")
 
 
 def fit(targets: Float[ArrayLike, "*batch joints 3"], *arguments: Any, **options: Any) -> Pose:

@@ -4,25 +4,34 @@ from collections.abc import Callable, Sequence
 from functools import partial, reduce, wraps
 from math import factorial, prod
 from operator import add
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.experimental.xla_metadata import set_xla_metadata
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array, Float
 
-Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 _CPU_TILE, _ACCELERATOR_TILE = 128, 1 << 17
 _AXIS = "devices"
 
+compiling_for = jax.make_user_context(None)
+"""`with compiling_for("gpu")` gives what is traced inside the forms that suit that platform."""
+loops_as_kernels = jax.make_user_context(False)
+"""Only for programs whose shapes we choose: XLA aborts if it simplifies such a loop away."""
 
-def _compiler_options() -> dict[str, Any]:
-    # JAX 0.10's newer CPU code generator leaves the solver's loops scalar, at a third of the speed.
-    is_needed = jax.__version_info__ < (0, 11) and jax.default_backend() == "cpu"
-    return {"xla_cpu_use_fusion_emitters": False} if is_needed else {}
+
+def is_for_cpu() -> bool:
+    chosen = compiling_for.value or jax.config.values["jax_default_device"]
+    return getattr(chosen, "platform", chosen or jax.default_backend()) == "cpu"
+
+
+def repeatable(platform: str) -> dict[str, bool]:
+    """Compiler options. A GPU would time its kernels to choose them, and add up in any order."""
+    return {"xla_gpu_deterministic_ops": True} if platform == "gpu" else {}
 
 
 def _holds(kind: type, values: Any) -> bool:
@@ -38,24 +47,8 @@ def is_transforming(values: Any) -> bool:
 
 def array_library(*values: Any) -> Any:
     """NumPy unless a value is JAX's, which would compile anew for each length of clip."""
-    return jnp if _holds(jax.Array, values) else np
-
-
-def compiled(
-    function: Callable[Arguments, Result], **jit_options: Any
-) -> Callable[Arguments, Result]:
-    """`jax.jit`, with our compiler options wherever JAX takes them: only at the top level."""
-    nested, top = jax.jit(function, **jit_options), list[Callable[..., Result]]()
-
-    @wraps(function)
-    def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        if is_transforming((args, kwargs)):
-            return nested(*args, **kwargs)
-        if not top:
-            top.append(jax.jit(function, compiler_options=_compiler_options(), **jit_options))
-        return top[0](*args, **kwargs)
-
-    return call
+    is_plain = all(type(value) is np.ndarray for value in values)
+    return np if is_plain or not _holds(jax.Array, values) else jnp
 
 
 def sharded(
@@ -69,8 +62,14 @@ def sharded(
     mesh = Mesh(np.array(devices or jax.local_devices()), (_AXIS,))
     split = PartitionSpec(*[None] * axis, _AXIS)
     specs = (split, PartitionSpec())
-    return compiled(
-        jax.shard_map(function, mesh=mesh, in_specs=specs, out_specs=split, check_vma=False)
+
+    @wraps(function)
+    def on_each(*arguments: Any) -> Any:
+        with compiling_for(mesh.devices[0].platform):
+            return function(*arguments)
+
+    return jax.jit(
+        jax.shard_map(on_each, mesh=mesh, in_specs=specs, out_specs=split, check_vma=False)
     )
 
 
@@ -81,7 +80,7 @@ def replicated(values: Result, devices: Sequence[Any]) -> Result:
 
 def tile_frames() -> int:
     """As many frames as keep a solver's intermediates in a CPU's cache, or fill an accelerator."""
-    return _CPU_TILE if jax.default_backend() == "cpu" else _ACCELERATOR_TILE
+    return _CPU_TILE if is_for_cpu() else _ACCELERATOR_TILE
 
 
 def flatten_batch(values: Result, rank: int) -> tuple[Result, Callable[[Any], Any]]:
@@ -91,39 +90,80 @@ def flatten_batch(values: Result, rank: int) -> tuple[Result, Callable[[Any], An
     return flat, partial(jax.tree.map, lambda x: x.reshape(batch + x.shape[1:]))
 
 
+class Tiles(NamedTuple):
+    """Cuts pytrees into tiles of frames. A loop that maps many times cuts what is constant once."""
+
+    batch: tuple[int, ...]
+
+    def split(self, values: Result) -> Result:
+        """From (*batch, ...) to (tiles, ..., frames)."""
+        count = prod(self.batch)
+        size = max(min(count, tile_frames()), 1)
+
+        def cut(x: Array) -> Array:
+            x = jnp.reshape(x, (count, *jnp.shape(x)[len(self.batch) :]))
+            if count % size:
+                x = jnp.pad(x, [(0, -count % size)] + [(0, 0)] * (x.ndim - 1), "edge")
+            return jnp.moveaxis(x.reshape(-(-count // size), size, *x.shape[1:]), 1, -1)
+
+        return jax.tree.map(cut, values)
+
+    def join(self, tiles: Result) -> Result:
+        def whole(x: Array) -> Array:
+            flat = jnp.moveaxis(x, -1, 1).reshape(len(x) * x.shape[-1], *x.shape[1:-1])
+            return flat[: prod(self.batch)].reshape(self.batch + flat.shape[1:])
+
+        return jax.tree.map(whole, tiles)
+
+    @staticmethod
+    def map(function: Callable[..., Result], *tiles: Any) -> Result:
+        """`function` takes and gives pytrees with one leading frame axis."""
+
+        def work(tile: Any) -> Any:
+            results = function(*jax.tree.map(lambda x: jnp.moveaxis(x, -1, 0), tile))
+            return jax.tree.map(lambda x: jnp.moveaxis(x, 0, -1), results)
+
+        return jax.lax.map(work, tiles)
+
+
 def map_tiles(function: Callable[..., Result], arguments: tuple[Any, ...], rank: int) -> Result:
     """Applies a function of one leading frame axis to pytrees with `rank` batch axes."""
-    flat, restore = flatten_batch(arguments, rank)
-    count, size = len(jax.tree.leaves(flat)[0]), tile_frames()
-    if count <= size:
-        return restore(function(*flat))
-
-    def split(x: Array) -> Array:
-        padding = [(0, -count % size)] + [(0, 0)] * (x.ndim - 1)
-        return jnp.pad(x, padding, "edge").reshape(-1, size, *x.shape[1:])
-
-    tiles = jax.lax.map(lambda tile: function(*tile), jax.tree.map(split, flat))
-    return restore(jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:])[:count], tiles))
+    tiles = Tiles(jnp.shape(jax.tree.leaves(arguments)[0])[:rank])
+    return tiles.join(tiles.map(function, *tiles.split(arguments)))
 
 
-def scan(visit: Callable[..., Any], start: Any, inputs: Any, reverse: bool = False) -> Any:
-    """On JAX 0.11 a loop that slices many of its own inputs is not vectorised, so slice first."""
+def tight_scan(visit: Callable[..., Any], start: Any, rows: Any, reverse: bool = False) -> Any:
+    """The outputs of a scan with little work in each step. On a CPU, XLA (0.10, 0.11) takes longer
+    to launch each operation than to do it, unless the whole loop is marked as one kernel."""
+    outputs = jax.jit(lambda x, y: jax.lax.scan(visit, x, y, reverse=reverse)[1])(start, rows)
+    if not loops_as_kernels.value:
+        return outputs
+    return set_xla_metadata(outputs, xla_cpu_small_call="true", inlineable="false")
 
-    def sliced(carry: Any, row: Any) -> Any:
-        return visit(carry, jax.lax.optimization_barrier(row))
 
-    return jax.lax.scan(sliced, start, inputs, reverse=reverse)
-
-
-def inner(a: Array, b: Array) -> Array:
+def inner(a: Array | np.ndarray, b: Array) -> Array:
     """Contracts the first axes. Unrolled, because XLA's CPU reductions do not fuse (0.10, 0.11)."""
     return reduce(add, (a[k] * b[k] for k in range(len(a))))
 
 
-def stored(values: Array) -> Array:
-    """Makes XLA (0.10, 0.11) compute finite `values` once. It would copy their formula into every
-    loop that broadcasts them, unless it takes the formula for costly, as it does a division."""
-    return values / (1 + 0 * jax.lax.stop_gradient(values))
+def stored(values: Result) -> Result:
+    """Makes XLA compute `values` once. For a CPU it would copy their formula into each reader."""
+    if not is_for_cpu():
+        return values
+    if jax.__version_info__ >= (0, 11):
+        return jax.tree.map(jax.lax.optimization_barrier, values)
+    return jax.tree.map(lambda x: _as_costly(x) if x.dtype.kind == "f" else x, values)
+
+
+@jax.custom_jvp
+@jax.jit
+def _as_costly(values: Array) -> Array:
+    """JAX 0.10 drops barriers too early, but never copies a division. LLVM then drops this one."""
+    bits = jax.lax.bitcast_convert_type(values, f"int{8 * values.dtype.itemsize}")
+    return values / ((bits | 1) & 1).astype(values.dtype)
+
+
+_as_costly.defjvps(lambda tangent, *_: tangent)
 
 
 def _polynomial(coefficients: Sequence[float], x: Array) -> Array:

@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 import tarfile
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -12,11 +13,19 @@ settings.load_profile("seeded")
 
 ROOT = Path(__file__).parent.parent
 
+# Most of the suite's time is compiling, which these halve. Some tests run without them.
+_QUICK = "--xla_backend_optimization_level=1 --xla_llvm_disable_expensive_passes=true"
+if version("jax").startswith("0.10."):
+    _QUICK += " --xla_cpu_use_fusion_emitters=false"
+os.environ.setdefault("XLA_FLAGS", _QUICK)
+
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
-    """One cache for the session, so that subprocesses share what they compile."""
-    os.environ["BIOSKEL_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    """One cache for the session, so that its processes share what they compile."""
+    base = tmp_path_factory.getbasetemp()
+    shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    os.environ["BIOSKEL_CACHE"] = str(shared / "cache")
     from bioskel.cli.startup import start_jax
 
     start_jax(device_per_core=False)

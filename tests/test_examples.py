@@ -19,7 +19,9 @@ from tests.conftest import ROOT
         ("end_to_end", r"step 20: loss 0\.0\d\d, offsets up to [1-9]"),
     ],
 )
-def test_example(name, expected, tmp_path, monkeypatch, capsys):
+def test_example(name, expected, tmp_path, monkeypatch, capsys, request):
+    if name in ("learn_weights", "reprojection", "toes", "end_to_end"):
+        request.getfixturevalue("quick_to_compile")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("sys.argv", [name])
     runpy.run_path(str(path := ROOT / "examples" / f"{name}.py"), run_name="__main__")

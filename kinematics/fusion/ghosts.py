@@ -5,9 +5,10 @@ from jaxtyping import Bool
 
 from kinematics.fusion.view import movement
 from kinematics.model.body import HUMAN
+from kinematics.model.rotations import length
 from kinematics.recovery import prior
 from kinematics.recovery.observation import Observation, mask_lost
-from kinematics.recovery.statistics import FRAME_SECONDS, frames_after, ramp, size_of
+from kinematics.recovery.statistics import FRAME_SECONDS, frames_after, ramp
 from kinematics.recovery.timeline import blurred, mean_nearby
 
 # A ghost's limbs flicker this much more than the person's did, and it goes nowhere: in a second it
@@ -23,8 +24,8 @@ def ghost_frames(observation: Observation) -> Bool[np.ndarray, " frames"]:
     lines, times = prior.to_lines(points[:, prior.JOINTS]), observation.times
     seen = prior.lines_seen(confidence[:, prior.JOINTS] > 0)
     jitter, progress = (movement(lines, seen, seconds, times) for seconds in (FRAME_SECONDS, 1.0))
-    later = frames_after(times, np.arange(len(times)), FRAME_SECONDS)[0]
-    usable, lengths = (seen & seen[later])[:, prior.LIMBS], size_of(lines[:, prior.LIMBS])
+    later = frames_after(times, FRAME_SECONDS)[0]
+    usable, lengths = (seen & seen[later])[:, prior.LIMBS], length(lines[:, prior.LIMBS])
     if not (shown := usable.any(-1)).any():
         return shown
     change = (abs(lengths[later] - lengths) * usable).sum(-1) / usable.sum(-1).clip(1)

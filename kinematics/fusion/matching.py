@@ -11,8 +11,8 @@ from kinematics.fusion.placing import Placement, line_misses, place
 from kinematics.fusion.search import doubt
 from kinematics.fusion.timing import Timing, best_leads, settle
 from kinematics.fusion.view import Track, View
+from kinematics.model.rotations import length
 from kinematics.recovery import prior
-from kinematics.recovery.statistics import size_of
 from kinematics.recovery.timeline import frame_seconds
 
 # The score that shows one take. A small overlap was picked from many, and has to score more.
@@ -53,7 +53,7 @@ def _gap(first: Track, other: Track, both_travel: bool) -> _Gap:
         return _Gap(np.inf, np.inf, np.inf)
     means = misses.sum(0) / seen.sum(0).clip(1)[:, None]
     pose, movement = (np.sqrt((x[seen] ** 2).sum(-1).mean()) for x in (misses, misses - means))
-    apart = size_of(first.pelvis - other.pelvis)[seen.any(-1)]
+    apart = length(first.pelvis - other.pelvis)[seen.any(-1)]
     return _Gap(pose, movement, both_travel * np.sqrt((apart**2).mean()))
 
 

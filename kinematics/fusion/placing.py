@@ -6,8 +6,8 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from kinematics.fusion.view import Track
+from kinematics.model.rotations import length
 from kinematics.recovery import prior
-from kinematics.recovery.statistics import size_of
 from kinematics.recovery.timeline import Times, mean_nearby
 
 _ROUNDS = 4
@@ -86,7 +86,7 @@ def place(
             for lines, path, size in zip((ours, theirs), paths, (1, scale), strict=True)
         )
         weights = np.c_[seen & shown, _PATH_WEIGHT * both_travel * together]
-        misses = size_of(ours - theirs @ placed.rotation.T)
+        misses = length(ours - theirs @ placed.rotation.T)
         weights /= 1 + (misses / (np.median(misses[weights > 0]) + 1e-3)) ** 2
         covariance = np.einsum("fli,flk->ik", ours * weights[..., None], theirs)
         placed = placed._replace(

@@ -13,9 +13,10 @@ from jaxtyping import Bool, Float
 from kinematics.fusion.placing import line_misses, nearest_orthogonal
 from kinematics.fusion.view import View, movement
 from kinematics.model.body import HUMAN
+from kinematics.model.rotations import length
 from kinematics.recovery.config import RecoveryConfig
 from kinematics.recovery.observation import Observation
-from kinematics.recovery.statistics import ramp, size_of
+from kinematics.recovery.statistics import ramp
 from kinematics.recovery.timeline import Times, blurred, mean_nearby
 
 Points = Float[np.ndarray, "frames 23 3"]
@@ -49,7 +50,7 @@ def _weights(views: Sequence[View], times: Times) -> PerView:
         for other, theirs in zip(tracks, moving, strict=True):
             misses, seen = line_misses(track, other)
             apart = mean_nearby(
-                size_of(misses).sum(-1) / seen.sum(-1).clip(1), seen.any(-1), 0.5, times
+                length(misses).sum(-1) / seen.sum(-1).clip(1), seen.any(-1), 0.5, times
             )
             is_slower = 1 - ramp(own / (theirs + 1e-9), *_STUCK_SHARE)
             stuck = np.maximum(stuck, is_slower * ramp(apart, *_STUCK_MISS))
@@ -122,7 +123,7 @@ def pool(views: Sequence[View], config: RecoveryConfig) -> Pooled:
     return Pooled(
         Observation(np.where(sure[..., None] > 0, positions, np.nan), times, sure),
         _uncertainty(views, shares, misses, precision),
-        np.where(sighting > 0, size_of(misses), np.nan),
+        np.where(sighting > 0, length(misses), np.nan),
         (belief < _LEAST_CONFIDENCE) & (sighting > 0),
     )
 

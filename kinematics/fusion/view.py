@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from kinematics.model.body import HUMAN, MIRROR, Joint
+from kinematics.model.rotations import length
 from kinematics.recovery import prior
 from kinematics.recovery.config import Setup
 from kinematics.recovery.floor import travels
@@ -16,7 +17,7 @@ from kinematics.recovery.observation import (
     with_derived,
 )
 from kinematics.recovery.sensor import size_up
-from kinematics.recovery.statistics import frames_after, median_of, size_of
+from kinematics.recovery.statistics import frames_after, median_of
 from kinematics.recovery.timeline import Times, frame_seconds, longest_step, mean_nearby
 
 Lines = Float[np.ndarray, "frames lines 3"]
@@ -63,7 +64,7 @@ class Track(NamedTuple):
     def adult_lines(self) -> tuple[Lines, LinesSeen]:
         """At an adult's lengths, so that neither scale nor a tracker's proportions count."""
         lines, seen = self.lines()
-        return lines * (_ADULT_LINES / size_of(lines))[..., None], seen
+        return lines * (_ADULT_LINES / length(lines))[..., None], seen
 
     def signature(self, times: Times, with_travel: bool) -> tuple[Lines, LinesSeen]:
         """What two views are matched by: `adult_lines`, and the pelvis's velocity as one more."""
@@ -78,7 +79,7 @@ class Track(NamedTuple):
     def line_lengths(self) -> Float[np.ndarray, "11"]:
         """Zero for a line that is never seen."""
         lines, seen = self.lines()
-        return median_of(size_of(lines), seen)
+        return median_of(length(lines), seen)
 
 
 class View(NamedTuple):
@@ -108,9 +109,9 @@ class View(NamedTuple):
 
 def movement(lines: Lines, seen: LinesSeen, seconds: float, times: Times) -> Times:
     """How far the lines typically go in so many `seconds`, around each moment."""
-    later, exists = frames_after(times, np.arange(len(times)), seconds)
+    later, exists = frames_after(times, seconds)
     usable = seen & seen[later] & exists[:, None]
-    steps = (size_of(lines[later] - lines) * usable).sum(-1) / np.maximum(usable.sum(-1), 1)
+    steps = (length(lines[later] - lines) * usable).sum(-1) / np.maximum(usable.sum(-1), 1)
     return np.exp(mean_nearby(np.log(steps + 1e-4), usable.any(-1), 0.7, times))
 
 
@@ -144,5 +145,5 @@ def make_view(
         track=track,
         scatter=max(float(facts.sensor.slow_error), _LEAST_SCATTER),
         depth_axis=axes @ facts.sensor.depth_axis,
-        travels=bool(travels(points, seen, tree) > 0.5 or np.median(size_of(track.pelvis)) > 0.3),
+        travels=bool(travels(points, seen, tree) > 0.5 or np.median(length(track.pelvis)) > 0.3),
     )

@@ -1,9 +1,11 @@
 """Rotation matrices, batched over leading axes."""
 
+from typing import Any
+
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
-from kinematics.parallel import sin_cos
+from kinematics.parallel import array_library, sin_cos
 
 
 def rotate(
@@ -27,16 +29,16 @@ def compose(
     return x + y + z
 
 
-def dot(a: Float[Array, "*#b 3"], b: Float[Array, "*#b 3"]) -> Float[Array, " *#b"]:
+def dot(a: Float[Any, "*#b 3"], b: Float[Any, "*#b 3"]) -> Float[Any, " *#b"]:
     return a[..., 0] * b[..., 0] + a[..., 1] * b[..., 1] + a[..., 2] * b[..., 2]
 
 
-def length(vector: Float[Array, "*#b 3"]) -> Float[Array, " *#b"]:
+def length(vector: Float[Any, "*#b 3"]) -> Float[Any, " *#b"]:
     # The tiny term keeps the gradient finite at zero.
-    return jnp.sqrt(dot(vector, vector) + 1e-18)
+    return array_library(vector).sqrt(dot(vector, vector) + 1e-18)
 
 
-def unit(vector: Float[Array, "*#b 3"]) -> Float[Array, "*#b 3"]:
+def unit(vector: Float[Any, "*#b 3"]) -> Float[Any, "*#b 3"]:
     return vector / length(vector)[..., None]
 
 

@@ -1,16 +1,14 @@
-"""Describes an observation as a tape needs it, cuts it into pieces, and joins their results."""
+"""Cuts the frames of an observation that need work into pieces, and joins their results."""
 
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Bool, Float
 
+from kinematics.model.body import joints
+from kinematics.model.tree import Tree
 from kinematics.parallel import array_library
-from kinematics.recovery.config import Setup
-from kinematics.recovery.floor import find_floor
 from kinematics.recovery.gaps import repeated_frames
 from kinematics.recovery.observation import (
     LONGEST_BRIDGED_GAP,
@@ -18,14 +16,12 @@ from kinematics.recovery.observation import (
     Observation,
     enough_seen,
     mask_lost,
-    with_derived,
 )
-from kinematics.recovery.sensor import size_up
-from kinematics.recovery.statistics import thinned
-from kinematics.recovery.tape import Results, Tape
+from kinematics.recovery.tape import Results
 
 ROW_FRAMES = 512
 _CONTEXT_SECONDS = 1.0
+_TORSO = joints("hip", "shoulder")
 
 
 class Piece(NamedTuple):
@@ -34,49 +30,14 @@ class Piece(NamedTuple):
     """The frames whose results are used; the rest are context for them."""
 
 
-class Described(NamedTuple):
-    """An observation on its noise's own axes, and centred, so that float32 loses nothing."""
-
-    columns: Tape
-    """With one leading axis or none, and without its clock."""
-    centre: Float[Any, "3"]
-    axes: Float[Any, "3 3"]
-
-    def motion(
-        self, results: Results, nearest: Any, present: Bool[Any, " frames"], setup: Setup
-    ) -> Motion:
-        """Back on the observation's axes. Each frame shows the result that `nearest` gives."""
-        return Motion(
-            positions=(results.positions @ self.axes.T + self.centre).astype(
-                results.positions.dtype
-            )[nearest],
-            angles=results.angles[nearest],
-            root_rotation=(self.axes @ results.root_rotation).astype(results.positions.dtype)[
-                nearest
-            ],
-            valid=with_derived(results.valid, setup.tree)[nearest] & present[:, None],
-            present=present,
-            bone_lengths=self.columns.facts.bone_lengths,
-            angle_uncertainty=results.angle_uncertainty[nearest],
-        )
-
-
-def describe(
-    points: Float[Any, "frames joints 3"],
-    confidence: Float[Any, "frames joints"],
-    times: Float[Any, " frames"],
-    bone_lengths: Any,
-    setup: Setup,
-) -> Described:
-    xp, seen = array_library(points, confidence), confidence > 0
-    facts, axes = size_up(points, seen, times, bone_lengths, setup)
-    centre = (points * seen[..., None]).sum((0, 1)) / xp.maximum(seen.sum(), 1)
-    positions = (points - centre) @ axes * seen[:, setup.tree.same_place, None]
-    some = thinned(len(times))
-    floor = find_floor(positions[some], seen[some], setup.tree)
-    # Motion capture needs no help from a floor, and might be harmed by a wrong one.
-    floor = floor._replace(certainty=floor.certainty * facts.realism)
-    return Described(Tape(positions, confidence, times, facts, floor), centre, axes)
+def as_motion(
+    results: Results, nearest: Any, present: Bool[Any, " frames"], bone_lengths: Any
+) -> Motion:
+    """Each frame shows the result that `nearest` gives."""
+    positions, angles, rotation, valid, uncertainty = (x[nearest] for x in results)
+    return Motion(
+        positions, angles, rotation, valid & present[:, None], present, bone_lengths, uncertainty
+    )
 
 
 def find_spans(
@@ -113,93 +74,78 @@ def _windows(start: int, stop: int, times: Float[np.ndarray, " frames"]) -> list
     ]
 
 
-def check_shapes(observation: Observation, setup: Setup) -> None:
-    expected, (positions, _, confidence) = (len(observation.times), len(setup.tree), 3), observation
-    if jnp.shape(positions) != expected:
-        raise ValueError(f"positions have shape {jnp.shape(positions)}; expected {expected}")
-    if confidence is not None and jnp.shape(confidence) != expected[:2]:
-        raise ValueError(f"confidence has shape {jnp.shape(confidence)}; expected {expected[:2]}")
+def check_shapes(observation: Observation, tree: Tree) -> None:
+    expected, (positions, _, confidence) = (len(observation.times), len(tree), 3), observation
+    if np.shape(positions) != expected:
+        raise ValueError(f"positions have shape {np.shape(positions)}; expected {expected}")
+    if confidence is not None and np.shape(confidence) != expected[:2]:
+        raise ValueError(f"confidence has shape {np.shape(confidence)}; expected {expected[:2]}")
+
+
+def _is_unbroken(observation: Observation, steps: Float[np.ndarray, " steps"]) -> bool:
+    """A quick test that most clips pass: the torso is seen, and moves, in every frame."""
+    torso, confidence = observation.positions[:, _TORSO], observation.confidence
+    return bool(
+        len(steps)
+        and steps.max() <= LONGEST_BRIDGED_GAP
+        and np.isfinite(torso.sum())
+        and (confidence is None or confidence[:, _TORSO].min() > 0)
+        and (torso[1:, 0, 0] != torso[:-1, 0, 0]).all()
+    )
 
 
 class Clip:
     """One body's observation on its way through packed recovery."""
 
-    def __init__(
-        self,
-        observation: Observation,
-        bone_lengths: Float[np.ndarray, " joints"] | None,
-        setup: Setup,
-    ):
-        check_shapes(observation, setup)
-        positions, times = np.asarray(observation.positions), np.asarray(observation.times, float)
-        if not (np.diff(times) > 0).all():
+    def __init__(self, observation: Observation, tree: Tree):
+        check_shapes(observation, tree)
+        positions, times, confidence = (x if x is None else np.asarray(x) for x in observation)
+        self.wanted = Observation(positions, times := np.asarray(times, float), confidence)
+        """Without absences and repeated frames, so that they cost no work."""
+        if not ((steps := times[1:] - times[:-1]) > 0).all():
             raise ValueError("times must increase from frame to frame")
+        self.frames = len(times)
+        self._nearest: Any = slice(None)
+        self._present, bounds = np.ones(len(times), bool), [0]
+        if not _is_unbroken(self.wanted, steps):
+            bounds = self._leave_out_breaks(tree)
+        spans = pairwise([*bounds, len(self.wanted.times)])
+        self.pieces = [piece for span in spans for piece in _windows(*span, self.wanted.times)]
+        self.unsolved = len(self.pieces)
+        self._results: Results | None = None
+
+    def _leave_out_breaks(self, tree: Tree) -> list[int]:
+        """Returns where each span starts."""
+        positions, times, confidence = self.wanted
 
         def masked(frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            confidence = observation.confidence
             return mask_lost(
-                positions[frames],
-                None if confidence is None else np.asarray(confidence)[frames],
-                setup.tree,
+                positions[frames], None if confidence is None else confidence[frames], tree
             )
 
-        # Empty frames and absences are left out, so that they cost no work.
         shown = np.isfinite(positions[..., 0]).any(-1)
         shown[shown] = enough_seen(masked(shown)[1] > 0)
         if not shown.any():
             raise ValueError("no body in any frame")
         self._present, starts, nearest = find_spans(shown, times)
-        points, confidence = masked(self._present)
+        points, weights = masked(self._present)
         is_new = ~repeated_frames(points) | starts[self._present]
         self._nearest = (is_new.cumsum() - 1)[self._present.cumsum()[nearest] - 1]
-        times, starts = times[self._present][is_new], starts[self._present][is_new]
-        self._described, self._setup = (
-            describe(points[is_new], confidence[is_new], times, bone_lengths, setup),
-            setup,
-        )
-        bounds = [*np.flatnonzero(starts).tolist(), len(times)]
-        self.pieces = [piece for span in pairwise(bounds) for piece in _windows(*span, times)]
-        self.unsolved = len(self.pieces)
-        self._results: Results | None = None
-
-    def blank_tape(self, rows: int) -> Tape:
-        """With this clip's facts throughout, since the padding needs harmless ones."""
-        own, shape = self._described.columns, (ROW_FRAMES, rows)
-        tracks = [np.zeros(shape + x.shape[1:], np.float32) for x in own[:3]]
-        constants = jax.tree.map(lambda x: np.full(shape + np.shape(x), x, np.float32), own[3:])
-        return Tape._make([*tracks, *constants])
-
-    def write(self, piece: Piece, tape: Tape, row: int, offset: int) -> None:
-        frames, own = piece.frames, self._described.columns
-        clock = own.clock[frames] - own.clock[frames.start]
-        values = own._replace(
-            positions=own.positions[frames], confidence=own.confidence[frames], clock=clock
-        )
-        for column, value in zip(*map(jax.tree.leaves, (tape, values)), strict=True):
-            column[offset : offset + frames.stop - frames.start, row] = value
+        self.wanted = Observation(points[is_new], times[self._present][is_new], weights[is_new])
+        return np.flatnonzero(starts[self._present][is_new]).tolist()
 
     def read(self, piece: Piece, results: Results, row: int, offset: int) -> None:
+        """`results` have rows first."""
         if self._results is None:
-            frames = len(self._described.columns.clock)
+            frames = len(self.wanted.times)
             self._results = Results._make(
-                np.zeros((frames, *x.shape[2:]), x.dtype) for x in results
+                np.empty((frames, *x.shape[2:]), x.dtype) for x in results
             )
         start = offset + piece.kept.start - piece.frames.start
         for whole, part in zip(self._results, results, strict=True):
-            whole[piece.kept] = part[start : start + piece.kept.stop - piece.kept.start, row]
+            whole[piece.kept] = part[row, start : start + piece.kept.stop - piece.kept.start]
         self.unsolved -= 1
 
-    def motion(self) -> Motion:
+    def motion(self, bone_lengths: Float[np.ndarray, " joints"]) -> Motion:
         assert self._results is not None and not self.unsolved
-        return self._described.motion(self._results, self._nearest, self._present, self._setup)
-
-
-def as_one_row(
-    described: Described, present: Bool[Array, " frames"], starts: Bool[Array, " frames"]
-) -> Tape:
-    """The whole observation as a tape, for JAX to trace."""
-    positions, confidence, times, *constants = described.columns
-    begun = jnp.maximum.accumulate(jnp.where(starts | ~present, jnp.arange(len(times)), 0))
-    constants = jax.tree.map(lambda x: jnp.broadcast_to(x, (len(times), *jnp.shape(x))), constants)
-    tape = Tape(positions, confidence * present[:, None], times - times[begun], *constants)
-    return jax.tree.map(lambda x: jnp.asarray(x, float)[:, None], tape)
+        return as_motion(self._results, self._nearest, self._present, bone_lengths)

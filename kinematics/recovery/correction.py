@@ -10,6 +10,7 @@ from kinematics.costs import AngleSprings, angle_springs
 from kinematics.model.body import PELVIS_OPENING
 from kinematics.model.rotations import dot, length, unit
 from kinematics.model.tree import Tree
+from kinematics.parallel import arctan2, stored
 from kinematics.recovery import kinect, prior
 from kinematics.recovery.config import Setup
 from kinematics.recovery.sensor import Facts
@@ -88,9 +89,14 @@ def seen_bends(
     """Holds a depth camera's knees and elbows to the bends that they show. Where a hip or shoulder
     is seen past its limit, the limb would else fold up to reach its end."""
     tree = setup.tree
-    above, below = tree.parent_or_self, tree.first_child
-    upper, lower = positions - positions[..., above, :], positions[..., below, :] - positions
-    bend = jnp.arctan2(length(jnp.cross(upper, lower)) + 1e-6, dot(upper, lower))[..., None]
-    shown = tree.mask("knee", "elbow") & known & known[..., above] & known[..., below]
+    middles = tree.joints("knee", "elbow")
+    above, below = tree.parents[middles], tree.first_child[middles]
+    base, middle, end = (stored(positions[..., k, :]) for k in (above, middles, below))
+    upper, lower = middle - base, end - middle
+    bend = arctan2(length(jnp.cross(upper, lower)) + 1e-6, dot(upper, lower))
+    shown = known[..., middles] & known[..., above] & known[..., below]
     stiffness = setup.config.bend_stiffness * facts.is_depth_camera[..., None] * shown
-    return angle_springs(positions.shape, bend, stiffness[..., None] * tree.movable)
+    places = (np.arange(len(tree))[:, None] == middles).argmax(-1).astype(np.int32)
+    bend, stiffness = (stored(x)[..., places, None] for x in (bend, stiffness))
+    is_held = tree.mask("knee", "elbow")[:, None] & tree.movable
+    return angle_springs(positions.shape, bend, stiffness * is_held)

@@ -39,11 +39,6 @@ def bone_misfit(
     return error**2 / (spread**2 + setup.config.bone_slack**2)
 
 
-def cauchy(miss: Float[Array, "*batch 3"], scale: Array) -> Float[Array, " *batch"]:
-    """The weight that a Cauchy loss gives a miss: a half at `scale`."""
-    return 1 / (1 + dot(miss / scale, miss / scale))
-
-
 def is_valid(
     confidence: PerJoint, belief: PerJoint, swapped: Bool[Array, "*batch joints"]
 ) -> Bool[Array, "*batch joints"]:

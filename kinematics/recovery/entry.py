@@ -10,9 +10,10 @@ from jaxtyping import ArrayLike
 from kinematics.costs import Cost
 from kinematics.model.body import HUMAN
 from kinematics.model.skeleton import Limits, Skeleton
-from kinematics.parallel import compiled, is_transforming
-from kinematics.recovery.clips import as_one_row, check_shapes, describe, find_spans
+from kinematics.parallel import is_transforming
+from kinematics.recovery.clips import as_motion, check_shapes, find_spans
 from kinematics.recovery.config import RecoveryConfig, Setup
+from kinematics.recovery.describing import as_one_row, describe
 from kinematics.recovery.frame_by_frame import fit_each_frame, follow_paper
 from kinematics.recovery.observation import Motion, Observation, enough_seen, mask_lost
 from kinematics.recovery.online import recover_online
@@ -22,7 +23,7 @@ from kinematics.recovery.whole_clip import recover_whole_clips
 from kinematics.solvers.problem import Solver
 
 Method = Literal["robust", "online", "paper", "frame"]
-_OFFLINE = {"robust": recover_whole_clips, "paper": follow_paper, "frame": fit_each_frame}
+OFFLINE = {"robust": recover_whole_clips, "paper": follow_paper, "frame": fit_each_frame}
 
 
 def _check(method: Method, solver: Solver | None) -> None:
@@ -44,7 +45,7 @@ def recover_all(
     costs: Sequence[Cost] = (),
     skeleton: Skeleton = HUMAN,
 ) -> Iterator[Motion]:
-    """Yields each observation's motion in order, reading ahead by two batches at most.
+    """Yields each observation's motion in order, reading a bounded number of frames ahead.
 
     Args:
         method: The whole clip at once, past frames only, the paper's eq. 2, or each frame alone.
@@ -58,17 +59,15 @@ def recover_all(
     _check(method, solver)
     setup = Setup.checked(skeleton, limits, config, costs, solver)
     if method != "online":
-        return recover_packed(observations, _OFFLINE[method], bone_lengths, setup, devices)
+        return recover_packed(observations, OFFLINE[method], bone_lengths, setup, devices)
 
     def online(observation: Observation) -> Motion:
-        check_shapes(observation, setup)
+        check_shapes(observation, setup.tree)
         # A motion's bones are constant, so they alone are measured on the whole observation.
         points, confidence = mask_lost(observation.positions, observation.confidence, setup.tree)
-        lengths = size_up(points, confidence > 0, observation.times, bone_lengths, setup)[
-            0
-        ].bone_lengths
+        facts, _ = size_up(points, confidence > 0, observation.times, bone_lengths, setup)
         return recover_online(
-            observation, limits, lengths, config=config, costs=costs, skeleton=skeleton
+            observation, limits, facts.bone_lengths, config=config, costs=costs, skeleton=skeleton
         )
 
     return map(online, observations)
@@ -97,7 +96,7 @@ def recover(
         return next(recover_all([observation], method, limits, bone_lengths, solver, **options))
     if method == "online":
         raise ValueError("online recovery keeps its state on the host, and cannot be traced")
-    check_shapes(observation, setup)
+    check_shapes(observation, setup.tree)
     # Seconds since 1970 would not survive float32.
     observation = observation._replace(times=observation.times - observation.times[0])
     return _recover_traced(observation, bone_lengths, setup, method)
@@ -108,13 +107,15 @@ def _recover_one(
 ) -> Motion:
     times = jnp.asarray(observation.times, float)
     points, confidence = mask_lost(
-        jnp.asarray(observation.positions), observation.confidence, setup.tree
+        jnp.asarray(observation.positions, float), observation.confidence, setup.tree
     )
     present, starts, nearest = find_spans(enough_seen(confidence > 0), times)
     with jax.default_matmul_precision("highest"):
-        described = describe(points, confidence * present[:, None], times, bone_lengths, setup)
-        results = _OFFLINE[method](as_one_row(described, present, starts), setup)
-        return described.motion(jax.tree.map(lambda x: x[:, 0], results), nearest, present, setup)
+        points, confidence = points * present[:, None, None], confidence * present[:, None]
+        described = describe(points, confidence, times, bone_lengths, setup)
+        results = OFFLINE[method](as_one_row(described, times, present, starts), setup)
+    results = described.constants.on_own_axes(jax.tree.map(lambda x: x[:, 0], results), setup.tree)
+    return as_motion(results, nearest, present, described.constants.facts.bone_lengths)
 
 
-_recover_traced = compiled(_recover_one, static_argnames="method")
+_recover_traced = jax.jit(_recover_one, static_argnames="method")

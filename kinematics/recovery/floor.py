@@ -6,12 +6,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from kinematics.costs import PointTargets, point_targets
-from kinematics.model.rotations import dot
+from kinematics.model.rotations import dot, length, unit
 from kinematics.model.tree import Tree
 from kinematics.parallel import array_library
 from kinematics.recovery.config import Setup
-from kinematics.recovery.statistics import median_of, ramp, size_of
+from kinematics.recovery.statistics import at_frames, count_of, median_of, ramp, scatter_of
 
 # Someone stands straight if ankles and shoulders are this share of their bones' length apart.
 _STRAIGHT = 0.93
@@ -33,8 +32,8 @@ class Floor(NamedTuple):
 
 
 def find_floor(
-    points: Float[Any, "frames joints 3"],
-    seen: Bool[Any, "frames joints"],
+    points: Float[Any, "frames *clips joints 3"],
+    seen: Bool[Any, "frames *clips joints"],
     tree: Tree,
     axis: Any = None,
 ) -> Floor:
@@ -42,46 +41,49 @@ def find_floor(
     do not show its slope, it is square to `axis`, or else to the standing body."""
     xp = array_library(points)
     chain = [tree.joints(name) for name in ("ankle", "knee", "hip", "shoulder")]
-    ankles, knees, hips, shoulders = (points[:, pair] for pair in chain)
-    whole = seen[:, np.concatenate(chain)].all(-1)
-    bones = (
-        size_of(knees - ankles)
-        + size_of(hips - knees)
-        + size_of((shoulders - hips).mean(1))[:, None]
-    )
-    long_axis = (shoulders - ankles).mean(1)
-    standing = whole & (size_of(long_axis) > _STRAIGHT * median_of(bones.mean(1), whole))
-    if axis is None:
-        axis = median_of(long_axis, xp.broadcast_to(standing[:, None], long_axis.shape))
-    axis = axis / size_of(axis)
+    ankles, knees, hips, shoulders = (points[..., pair, :] for pair in chain)
+    whole = seen[..., np.concatenate(chain)].all(-1)
+    bones = (length(knees - ankles) + length(hips - knees)).mean(-1)
+    bones += length((shoulders - hips).mean(-2))
+    long_axis = (shoulders - ankles).mean(-2)
+    standing = whole & (length(long_axis) > _STRAIGHT * median_of(bones, whole))
+    axis = unit(median_of(long_axis, standing[..., None]) if axis is None else axis)
     # Someone who lies straight is not standing.
-    standing &= long_axis @ axis > np.cos(_GREATEST_TILT[1]) * size_of(long_axis)
-    lower = xp.where((ankles[:, 0] - ankles[:, 1]) @ axis[:, None] < 0, ankles[:, 0], ankles[:, 1])
+    standing &= dot(unit(long_axis), axis) > np.cos(_GREATEST_TILT[1])
+    left, right = ankles[..., 0, :], ankles[..., 1, :]
+    lower = xp.where(dot(left - right, axis)[..., None] < 0, left, right)
 
-    count = xp.maximum(standing.sum(), 1)
-    offsets = (lower - (lower * standing[:, None]).sum(0) / count) * standing[:, None]
-    rise = offsets @ axis
-    flat = offsets - rise[:, None] * axis
-    slope = xp.linalg.solve(flat.T @ flat / count + _AXIS_WEIGHT * np.eye(3), flat.T @ rise / count)
-    up = (axis - slope) / size_of(axis - slope)
-    # A tracker that fails puts feet under the floor, not over it, so the higher half counts.
-    level = median_of(lower @ up, standing & (lower @ up >= median_of(lower @ up, standing)))
-    depth = xp.sort(xp.where(standing, level - lower @ up, -1.0))[-1 - standing.sum() // 5]
-    certainty = (1 - ramp(depth, *_UNEVENNESS)) * (
-        1 - ramp(size_of(slope), *np.tan(_GREATEST_TILT))
+    count, weights = count_of(standing, lower)[..., None], standing[..., None]
+    offsets = (lower - (lower * weights).sum(0) / count) * weights
+    spread, flatten = (
+        scatter_of(offsets, offsets) / count[..., None],
+        np.eye(3) - axis[..., None] * axis[..., None, :],
     )
-    certainty *= travels(points, seen, tree) * (standing.sum() >= _FEWEST_STANDING)
+    system = flatten @ spread @ flatten + _AXIS_WEIGHT * np.eye(3)
+    slope = xp.linalg.solve(system, flatten @ spread @ axis[..., None])[..., 0]
+    up = unit(axis - slope)
+    # A tracker that fails puts feet under the floor, not over it, so the higher half counts.
+    height = dot(lower, up)
+    level = median_of(height, standing & (height >= median_of(height, standing)))
+    depths = xp.sort(xp.where(standing, level - height, -1.0), 0)
+    depth = at_frames(depths, len(depths) - 1 - standing.sum(0)[None] // 5)[0]
+    certainty = (1 - ramp(depth, *_UNEVENNESS)) * (1 - ramp(length(slope), *np.tan(_GREATEST_TILT)))
+    certainty *= travels(points, seen, tree) * (standing.sum(0) >= _FEWEST_STANDING)
     return Floor(up, level, certainty)
 
 
 def travels(
-    points: Float[Any, "frames joints 3"], seen: Bool[Any, "frames joints"], tree: Tree
-) -> Float[Any, ""]:
+    points: Float[Any, "frames *clips joints 3"],
+    seen: Bool[Any, "frames *clips joints"],
+    tree: Tree,
+) -> Float[Any, " *clips"]:
     """From 0, where the tracker holds the hips in one place, to 1."""
     xp, hips = array_library(points), tree.joints("hip")
-    centres, shown = points[:, hips].mean(1), seen[:, hips].all(-1)
-    steps = (centres - centres[shown.argmax()]) * shown[:, None]
-    return ramp(xp.sqrt((steps**2).sum() / xp.maximum(shown.sum(), 1) + 1e-12), *_HIPS_HELD)
+    centres, shown = points[..., hips, :].mean(-2), seen[..., hips].all(-1)
+    steps = centres - at_frames(centres, shown.argmax(0)[None])
+    return ramp(
+        xp.sqrt((dot(steps, steps) * shown).sum(0) / count_of(shown, steps) + 1e-12), *_HIPS_HELD
+    )
 
 
 def height_above(
@@ -101,7 +103,7 @@ def is_stooping(
 ) -> Float[Array, " *batch"]:
     """From 0 to 1. Someone who stands at full height under the floor has stepped down from it."""
     shoulders, ankles = (positions[..., tree.joints(name), :] for name in ("shoulder", "ankle"))
-    extent = size_of(shoulders.mean(-2, keepdims=True) - ankles).max(-1)
+    extent = length(shoulders.mean(-2, keepdims=True) - ankles).max(-1)
     legs, spine = (
         bone_lengths[..., tree.joints(*names)].sum(-1)
         for names in (("knee", "ankle"), ("spine_mid", "spine_shoulder"))
@@ -122,21 +124,12 @@ def floor_springs(
 
 
 def with_floor(
-    targets: Float[Array, "*batch joints 3"],
-    weights: Float[Array, "*batch joints"],
-    springs: Float[Array, "*batch joints"],
-    floor: Floor,
-    setup: Setup,
-) -> PointTargets:
-    """Adds springs along `up`, to the floor or to the target if that is higher."""
-    up, sunk = floor.up[..., None, :], jnp.maximum(-height_above(targets, floor, setup), 0)
-    matrix = (
-        weights[..., None, None] * jnp.eye(3)
-        + springs[..., None, None] * up[..., None] * up[..., None, :]
-    )
-    return point_targets(
-        targets + (springs / (springs + weights + 1e-9) * sunk)[..., None] * up, matrix
-    )
+    weights: Float[Array, "*batch joints"], springs: Float[Array, "*batch joints"], floor: Floor
+) -> tuple[Float[Array, "*batch joints 3 3"], Float[Array, "*batch joints"]]:
+    """The weights with springs along `up` added, and the floor's share in each joint's height."""
+    up = floor.up[..., None, :]
+    along = springs[..., None, None] * up[..., None] * up[..., None, :]
+    return weights[..., None, None] * jnp.eye(3) + along, springs / (springs + weights + 1e-9)
 
 
 def planted(

@@ -12,15 +12,19 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from kinematics.model.body import joints
-from kinematics.model.rotations import rotate
+from kinematics.model.rotations import length, rotate
 from kinematics.recovery.prior import Lines, Sight
-from kinematics.recovery.statistics import median_of, ramp, size_of
+from kinematics.recovery.statistics import median_of, ramp
 
 WEIGHTS_FILE = "kinect_weights.npz"
 _SPINE = joints("spine_mid", "spine_shoulder", "neck")
 # Kinect v2 puts the shoulders' centre on a curve from mid-spine to neck, 2 to 3 mm from three
 # quarters of the way. Other trackers are over 10 mm from there, and a straight spine is on it.
-_SPINE_SHARES, _NEAREST, _FARTHEST = np.array([0.25, -1, 0.75]), (0.001, 0.0016), (0.0035, 0.0045)
+_SPINE_SHARES, _NEAREST, _FARTHEST = (
+    np.array([0.25, -1, 0.75], "f"),
+    (0.001, 0.0016),
+    (0.0035, 0.0045),
+)
 # Past the poses that it was fitted to, in units of their reach, the map fades out.
 _FADING = (1.0, 1.6)
 
@@ -39,11 +43,11 @@ def shipped_weights() -> Weights:
 
 
 def is_kinect_v2(
-    points: Float[Any, "frames joints 3"], seen: Bool[Any, "frames joints"]
-) -> Float[Any, ""]:
+    points: Float[Any, "frames *clips joints 3"], seen: Bool[Any, "frames *clips joints"]
+) -> Float[Any, " *clips"]:
     """From 0 to 1. It goes by the joints alone, so that no file format or flag changes a result."""
-    off_line = size_of((points[:, _SPINE] * _SPINE_SHARES[:, None]).sum(1))
-    usual = median_of(off_line, seen[:, _SPINE].all(-1))
+    off_line = length((points[..., _SPINE, :] * _SPINE_SHARES[:, None]).sum(-2))
+    usual = median_of(off_line, seen[..., _SPINE].all(-1))
     return ramp(usual, *_NEAREST) * (1 - ramp(usual, *_FARTHEST))
 
 

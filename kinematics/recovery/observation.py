@@ -63,7 +63,7 @@ def mask_lost(
 ) -> tuple[Float[Any, "*b joints 3"], Float[Any, "*b joints"]]:
     """Copies in which a lost joint is at zero and has no confidence. NaN would spoil gradients."""
     xp = array_library(positions, confidence)
-    points = xp.asarray(positions, dtype=float)
+    points = xp.asarray(positions, xp.result_type(positions, np.float32))
     seen = xp.isfinite(points[..., 0] + points[..., 1] + points[..., 2]) & _observable(tree)
     weights = xp.where(seen, 1.0 if confidence is None else xp.nan_to_num(confidence), 0.0)
     points = xp.where((weights > 0)[..., None], points, 0.0)[..., tree.same_place, :]

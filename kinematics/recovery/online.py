@@ -18,7 +18,6 @@ from kinematics.model.body import HUMAN
 from kinematics.model.forward import forward_kinematics, rest_pose
 from kinematics.model.rotations import dot
 from kinematics.model.skeleton import Limits, Pose, Skeleton
-from kinematics.parallel import compiled
 from kinematics.recovery.config import RecoveryConfig, Setup
 from kinematics.recovery.correction import AVERAGES, correct
 from kinematics.recovery.detection import bone_misfit, is_valid
@@ -111,7 +110,7 @@ def _unswap(
         usable = seen & (age <= jnp.where(seen, age, LONGEST_BRIDGED_GAP).min())
         stay, switch = swap_costs(across, last.across, age, usable, sigma, config)
         own = frame.step * swapped_rate(group, frame.positions, frame.confidence, config)
-        extra, _ = relay(last.extra_cost, Costs(stay, stay, switch, own))
+        extra = relay(last.extra_cost, Costs(stay, stay, switch, own))
         extra = jnp.where(frame.restart, config.swap_cost / 2, extra)
         labellings.append(
             _Labelling(extra, jnp.where(seen[:, None], across, last.across), age * ~seen)
@@ -182,7 +181,7 @@ def _advance(state: _Filter, frame: _Frame, setup: Setup) -> tuple[_Filter, tupl
     )
 
 
-_compiled_advance = compiled(_advance)
+_compiled_advance = jax.jit(_advance)
 
 
 class OnlineRecovery:

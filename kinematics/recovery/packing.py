@@ -2,58 +2,153 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import ArrayLike
+from jaxtyping import ArrayLike, Float, Int
 
-from kinematics.parallel import replicated, sharded
+from kinematics.parallel import loops_as_kernels, repeatable, replicated, sharded, stored
+from kinematics.programs import remembered
 from kinematics.recovery.clips import ROW_FRAMES, Clip, Piece
 from kinematics.recovery.config import Setup
+from kinematics.recovery.describing import SHORTEST_BATCH, Constants, Described, describe_all
 from kinematics.recovery.observation import Motion, Observation
 from kinematics.recovery.tape import Results, Tape
+from kinematics.workers import ahead, chunks, core_count
 
 Method = Callable[[Tape, Setup], Results]
 
-_CPU_ROWS, _ACCELERATOR_ROWS = 2, 256
+# Rows on each device. An accelerator takes the fewer for work that fits in them.
+_FEW_ROWS, _MANY_ROWS = 4, 256
+_MOST_PIECES_IN_ROW = 32
+_FRAMES_DESCRIBED_TOGETHER, _MOST_THREADS = 1 << 15, 4
+
+
+class _Job(NamedTuple):
+    clip: Clip
+    described: Described
+    structure: Any
 
 
 class _Slot(NamedTuple):
-    clip: Clip
+    job: _Job
     piece: Piece
     row: int
     offset: int
+    place: int
+    """How many pieces are before it in its row."""
 
 
-@cache
-def _program(method: Method, devices: tuple[Any, ...]) -> Method:
-    return sharded(method, 1, devices)
+class Batch(NamedTuple):
+    """A tape as the host can write it fastest."""
+
+    positions: Float[Any, "rows 3 joints time"]
+    confidence: Float[Any, "rows joints time"]
+    clock: Float[Any, "rows time"]
+    place: Int[Any, "rows time"]
+    constants: Constants
+    """For each row, and each place in it."""
 
 
-def _tape(slots: list[_Slot], rows: int) -> Tape:
-    tape = slots[0].clip.blank_tape(rows)
-    for clip, piece, row, offset in slots:
-        clip.write(piece, tape, row, offset)
-    return tape
+def run_batch(method: Method, batch: Batch, setup: Setup) -> Results:
+    """The results have rows first."""
+    at = np.arange(len(batch.place), dtype=np.int32), batch.place.T
+    constants = stored(jax.tree.map(lambda table: table[at], batch.constants))
+    tracks = jnp.transpose(batch.positions, (3, 0, 2, 1)), jnp.moveaxis(batch.confidence, -1, 0)
+    with jax.default_matmul_precision("highest"), loops_as_kernels(True):
+        results = method(Tape(*stored((*tracks, batch.clock.T)), *constants[:2]), setup)
+    return jax.tree.map(lambda x: jnp.swapaxes(x, 0, 1), constants.on_own_axes(results, setup.tree))
 
 
-def _pack(clips: Iterable[Clip], rows: int) -> Iterator[list[_Slot]]:
+class _Programs:
+    """A method's compiled program for each kind of batch."""
+
+    def __init__(self, method: Method, devices: tuple[Any, ...]) -> None:
+        self._traced, self._devices = sharded(partial(run_batch, method), 0, devices), devices
+        self._name, self._made = method.__name__, dict[Any, Callable[..., Any]]()
+
+    def __call__(self, batch: Batch, setup: Setup) -> Results:
+        if setup.costs or setup.solver:  # A user's code may change between runs.
+            return self._traced(batch, setup)
+        if (kind := (len(batch.clock), jax.tree.structure(setup))) not in self._made:
+            program = remembered(self._traced, (batch, setup), self._devices, self._name)
+            options = repeatable(self._devices[0].platform)
+            self._made[kind] = jax.jit(program, compiler_options=options)
+        return Results(*self._made[kind](batch, setup))
+
+
+program_of = cache(_Programs)
+
+
+def _fill(slots: list[_Slot], rows: int) -> Batch:
+    joints = slots[0].job.described.confidence.shape[1]
+    tracks = [np.zeros((rows, *x, ROW_FRAMES), np.float32) for x in ((3, joints), (joints,), ())]
+    (positions, confidence, clock), places = tracks, np.zeros((rows, ROW_FRAMES), np.int32)
+    # Padding takes the first clip's constants, since it needs harmless ones.
+    owners = np.zeros((rows, _MOST_PIECES_IN_ROW), int)
+    for number, ((clip, described, _), (frames, _), row, offset, place) in enumerate(slots):
+        at, times = slice(offset, offset + frames.stop - frames.start), clip.wanted.times[frames]
+        positions[row, ..., at] = described.positions[frames].T
+        confidence[row, :, at] = described.confidence[frames].T
+        clock[row, at], places[row, at], owners[row, place] = times - times[0], place, number
+    leaves = zip(*(slot.job.described.constants for slot in slots), strict=True)
+    tables = [np.array(leaf, np.float32)[owners] for leaf in leaves]
+    return Batch(positions, confidence, clock, places, slots[0].job.structure.unflatten(tables))
+
+
+def _pack(jobs: Iterable[_Job], rows: int) -> Iterator[list[_Slot]]:
     """Each piece takes the first row with room for it."""
     slots: list[_Slot] = []
-    used = np.zeros(rows, int)
-    for clip in clips:
-        for piece in clip.pieces:
+    room, places = np.full(rows, ROW_FRAMES), [0] * rows
+    for job in jobs:
+        for piece in job.clip.pieces:
             size = piece.frames.stop - piece.frames.start
-            if used.min() + size > ROW_FRAMES:
+            if room[row := int((room >= size).argmax())] < size:
                 yield slots
-                slots, used = [], np.zeros(rows, int)
-            row = int(np.argmax(used + size <= ROW_FRAMES))
-            slots.append(_Slot(clip, piece, row, int(used[row])))
-            used[row] += size
+                slots, room, places, row = [], np.full(rows, ROW_FRAMES), [0] * rows, 0
+            slots.append(_Slot(job, piece, row, ROW_FRAMES - int(room[row]), places[row]))
+            places[row] += 1
+            room[row] -= size if places[row] < _MOST_PIECES_IN_ROW else room[row]
     if slots:
         yield slots
+
+
+def _jobs(
+    observations: Iterable[Observation], bone_lengths: Any, setup: Setup, threads: int
+) -> Iterator[_Job]:
+    def described(clips: list[Clip]) -> list[_Job]:
+        found, structure = describe_all([clip.wanted for clip in clips], bone_lengths, setup)
+        return [_Job(*pair, structure) for pair in zip(clips, found, strict=True)]
+
+    clips = (Clip(observation, setup.tree) for observation in observations)
+    groups = chunks(
+        clips, lambda clip: max(clip.frames, SHORTEST_BATCH), _FRAMES_DESCRIBED_TOGETHER
+    )
+    with ThreadPoolExecutor(max(threads, 1)) as pool:
+        for jobs in ahead(pool, described, groups, threads):
+            yield from jobs
+
+
+def batches(
+    observations: Iterable[Observation],
+    bone_lengths: ArrayLike | None,
+    setup: Setup,
+    devices: Sequence[Any],
+) -> Iterator[tuple[list[_Slot], Batch]]:
+    setup, lengths = jax.tree.map(np.asarray, (setup, bone_lengths))
+    is_cpu, few = devices[0].platform == "cpu", len(devices) * _FEW_ROWS
+    if is_cpu and (setup.costs or setup.solver):  # These are slow, and empty rows cost as much.
+        few = len(devices)
+    rows = few if is_cpu else len(devices) * _MANY_ROWS
+    # A CPU's cores are busy being the devices.
+    threads = 0 if is_cpu else min(core_count() - 1, _MOST_THREADS)
+    for number, slots in enumerate(_pack(_jobs(observations, lengths, setup, threads), rows)):
+        is_all_the_work = not number and max(slot.row for slot in slots) < few
+        yield slots, _fill(slots, few if is_all_the_work else rows)
 
 
 def recover_packed(
@@ -64,29 +159,29 @@ def recover_packed(
     devices: Sequence[Any] | None,
 ) -> Iterator[Motion]:
     devices = tuple(devices or jax.local_devices())
-    program = _program(method, devices)
-    shared = replicated(jax.tree.map(_single_precision, setup), devices)
-    setup, lengths = jax.tree.map(np.asarray, (setup, bone_lengths))
-    rows = len(devices) * (_CPU_ROWS if devices[0].platform == "cpu" else _ACCELERATOR_ROWS)
+    program, shared = program_of(method, devices), replicated(in_single_precision(setup), devices)
     running: deque[tuple[list[_Slot], Results]] = deque()
 
     def collect() -> Iterator[Motion]:
         slots, on_device = running.popleft()
         results = Results(*jax.device_get(on_device))
-        for clip, piece, row, offset in slots:
+        for (clip, described, structure), piece, row, offset, _ in slots:
             clip.read(piece, results, row, offset)
             if not clip.unsolved:
-                yield clip.motion()
+                yield clip.motion(
+                    structure.unflatten(described.constants).facts.bone_lengths.copy()
+                )
 
-    for slots in _pack((Clip(observation, lengths, setup) for observation in observations), rows):
+    for slots, batch in batches(observations, bone_lengths, setup, devices):
         # Dispatch returns at once, so files are read and written while the devices work.
-        running.append((slots, program(_tape(slots, rows), shared)))
-        if len(running) > 1:
+        running.append((slots, results := program(batch, shared)))
+        jax.copy_to_host_async(results)
+        if len(running) > 2:
             yield from collect()
     while running:
         yield from collect()
 
 
-def _single_precision(value: ArrayLike) -> np.ndarray:
-    array = np.asarray(value)
-    return array.astype(np.float32) if array.dtype == np.float64 else array
+def in_single_precision(setup: Setup) -> Setup:
+    arrays = jax.tree.map(np.asarray, setup)
+    return jax.tree.map(lambda x: x.astype(np.float32) if x.dtype == np.float64 else x, arrays)

@@ -29,10 +29,9 @@ JOINTS = joints("shoulder", "elbow", "wrist", "hip", "knee", "ankle")
 LIMBS, HIPS, SHOULDERS, TRUNK = slice(8), 8, 9, 10
 UPPER, LOWER = np.array([[0, 1, 4, 5], [2, 3, 6, 7]], np.int32)
 LINE_ENDS = np.array([2, 3, 4, 5, 8, 9, 10, 11, 6, 0, 0], np.int32)
-_TO_LINES = (
-    np.eye(12, dtype=np.float32)[LINE_ENDS]
-    - np.eye(12, dtype=np.float32)[[0, 1, 2, 3, 6, 7, 8, 9, 7, 1, 6]]
-)
+_LINE_STARTS = np.array([0, 1, 2, 3, 6, 7, 8, 9, 7, 1, 6], np.int32)
+_IS_TRUNK = (np.arange(len(LINE_ENDS)) == TRUNK)[:, None]
+_TO_LINES = np.eye(12)[LINE_ENDS] - np.eye(12)[_LINE_STARTS]
 _TO_LINES[TRUNK] = np.isin(range(12), (0, 1)) / 2 - np.isin(range(12), (6, 7)) / 2
 # With the hips' centre at the origin.
 _TO_JOINTS = np.linalg.inv(np.r_[_TO_LINES, [np.isin(range(12), (6, 7)) / 2]])[:, :-1].astype(
@@ -76,7 +75,13 @@ def mix(
 
 
 def to_lines(points: Float[Any, "*batch 12 3"]) -> Float[Any, "*batch 11 3"]:
-    return mix(_TO_LINES, points)
+    lines = points[..., LINE_ENDS, :] - points[..., _LINE_STARTS, :]
+    # The trunk joins the middles of the hips and shoulders, and not their left ends.
+    shift = (lines[..., HIPS, None, :] - lines[..., SHOULDERS, None, :]) / 2
+    if array_library(points) is np:
+        lines[..., TRUNK, None, :] += shift
+        return lines
+    return lines + _IS_TRUNK * shift
 
 
 def to_joints(lines: Float[Array, "*batch 11 3"]) -> Float[Array, "*batch 12 3"]:
@@ -84,7 +89,8 @@ def to_joints(lines: Float[Array, "*batch 11 3"]) -> Float[Array, "*batch 12 3"]
 
 
 def lines_seen(seen: Bool[Any, "*batch 12"]) -> Bool[Any, "*batch 11"]:
-    return ~(~seen @ (_TO_LINES != 0).T)
+    both = seen[..., LINE_ENDS] & seen[..., _LINE_STARTS]
+    return both & (both[..., HIPS, None] & both[..., SHOULDERS, None] | ~_IS_TRUNK[:, 0])
 
 
 @cache
@@ -162,11 +168,14 @@ def look(
     return Sight(axes, now, depth_axis, jnp.concatenate([x.reshape(*batch, -1) for x in parts], -1))
 
 
-def flattening(lines: Float[Any, "frames 11 3"], seen: Any, lengths: Any, depth_axis: Any) -> Any:
+def flattening(
+    lines: Float[Any, "frames *clips 11 3"], seen: Any, lengths: Any, depth_axis: Any
+) -> Float[Any, " *clips"]:
     """The slope of the limbs' log lengths against how nearly they point along `depth_axis`."""
     xp = array_library(lines)
-    limbs, seen = lines[:, LIMBS] / lengths[LIMBS, None], seen[:, LIMBS]
-    squared = xp.clip((limbs**2).sum(-1), 0.25, 2.5)
-    along = xp.minimum((limbs @ depth_axis) ** 2 / squared, 1.0) * seen
-    along = (along - along.sum(0) / xp.maximum(seen.sum(0), 1)) * seen
-    return (along * xp.log(squared) / 2).sum() / ((along**2).sum() + 0.01 * seen.sum() + 1e-9)
+    limbs, seen = lines[..., LIMBS, :] / lengths[..., LIMBS, None], seen[..., LIMBS]
+    squared, count = xp.clip(dot(limbs, limbs), 0.25, 2.5), seen.sum(0, dtype=limbs.dtype)
+    along = xp.minimum(dot(limbs, depth_axis[..., None, :]) ** 2 / squared, 1.0) * seen
+    along = (along - along.sum(0) / xp.maximum(count, 1)) * seen
+    spread = ((along**2).sum(0) + 0.01 * count).sum(-1)
+    return (along * xp.log(squared)).sum(0).sum(-1) / 2 / (spread + 1e-9)

@@ -1,17 +1,18 @@
 """Penalised least squares along time: one pentadiagonal system for each channel."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from kinematics.parallel import stored
+from kinematics.recovery.recurrences import accumulate, solve_banded
 from kinematics.recovery.tape import Tape, earlier, later
 
-Track = Float[Array, "time rows *#channels"]
-
-# A proximal term, relative to the diagonal, that keeps float32 Cholesky positive definite.
-_PROXIMAL = 1e-6
+Track = Float[Array, "time ..."]
+Term = tuple[Track, Track]
+"""A weight w and a pull p, for the cost w x^2 / 2 - p x."""
 
 
 class Differences(NamedTuple):
@@ -24,8 +25,8 @@ class Differences(NamedTuple):
     def velocity(self, track: Track) -> Track:
         return (track - earlier(track)) * self.rate
 
-    def acceleration(self, track: Track) -> Track:
-        velocity = self.velocity(track)
+    def slope_change(self, velocity: Track) -> Track:
+        """The acceleration."""
         return (later(velocity) - velocity) * self.curve
 
 
@@ -33,74 +34,40 @@ def differences(tape: Tape) -> Differences:
     """For tracks of shape (time, rows, joints, 3)."""
     step, linked = tape.step[..., None, None], tape.linked[..., None, None]
     curve = (linked & later(linked)) * 2 / (step + later(step))
-    return Differences(linked / step, curve, step * linked)
+    return stored(Differences(linked / step, curve, step * linked))
 
 
-def smooth(
-    start: Track,
-    along: Differences,
-    targets: Track,
-    weights: Track,
-    acceleration_weights: Track,
-    velocity_weights: Track,
-    velocities: Track,
-) -> Track:
-    """Minimises sum w (z - target)^2 + b (z' - velocity)^2 + c z''^2 over the track z.
+def smooth(along: Differences, place: Term, velocity: Term, acceleration: Term) -> Track:
+    """The track whose place, velocity and acceleration cost least.
 
-    It solves for the change from `start`, so rounding errors shrink as `start` improves.
+    Solve for the change from an estimate, and rounding errors shrink as the estimate improves.
     """
-    rate = along.rate
-    back, ahead = rate * along.curve, later(rate) * along.curve
-    here = -back - ahead
-    b, c = velocity_weights * rate, acceleration_weights
-    drag, bend = b * (along.velocity(start) - velocities), c * along.acceleration(start)
-    force = weights * (targets - start) - drag + later(drag)
-    force -= here * bend + later(back * bend) + earlier(ahead * bend)
-    link = b * rate
-    diagonal = weights + link + later(link) + c * here**2 + later(c * back**2)
-    diagonal += earlier(c * ahead**2)
-    first = c * here * back + earlier(c * ahead * here) - link
-    second = earlier(c * ahead * back)
-    return start + _solve_banded(diagonal * (1 + _PROXIMAL) + 1e-12, first, second, force)
-
-
-def _solve_banded(diagonal: Track, first: Track, second: Track, force: Track) -> Track:
-    """L D L' for a symmetric matrix with two bands below the diagonal."""
-    shape = force.shape
-    rows = tuple(
-        jnp.broadcast_to(x, shape).reshape(shape[0], -1) for x in (diagonal, first, second, force)
+    back, ahead = along.rate * along.curve, later(along.rate) * along.curve
+    here, c = -back - ahead, acceleration[0]
+    link, drag, bend = stored(
+        (velocity[0] * along.rate**2, velocity[1] * along.rate, acceleration[1])
     )
-    zero = jnp.zeros_like(rows[0][0])
+    force = place[1] + drag + here * bend + later(back * bend - drag) + earlier(ahead * bend)
+    diagonal = place[0] + link + c * here**2 + later(link + c * back**2) + earlier(c * ahead**2)
+    first = c * here * back + earlier(c * ahead * here) - link
+    return solve_banded(diagonal, first, earlier(c * ahead * back), force)
 
-    def factor(past: tuple[Array, ...], row: tuple[Array, ...]) -> tuple[Any, Any]:
-        (inverse1, inverse2, near1, y1, y2), (diagonal, first, second, force) = past, row
-        reduced = first - second * near1
-        near, far = reduced * inverse1, second * inverse2
-        inverse = 1 / jnp.maximum(diagonal - near * reduced - far * second, _PROXIMAL * diagonal)
-        y = force - near * y1 - far * y2
-        return (inverse, inverse1, near, y, y1), (y * inverse, near, far)
 
-    def substitute(future: tuple[Array, Array], row: tuple[Array, ...]) -> tuple[Any, Array]:
-        (owed, owed_next), (y, near, far) = future, row
-        x = y - owed
-        return (owed_next + near * x, far * x), x
+def averager(along: Differences, seconds: Array | float) -> Callable[[Track], Track]:
+    """Gives a track's exponentially weighted mean of the past and the future, within each clip."""
+    fade = stored(jnp.where(along.rate > 0, jnp.exp(-along.duration / seconds), 0.0))
+    fade_back = later(fade)
 
-    _, factors = jax.lax.scan(factor, (zero,) * 5, rows)
-    _, solution = jax.lax.scan(substitute, (zero, zero), factors, reverse=True)
-    return solution.reshape(shape)
+    def add(past: tuple[Array, Array], frame: tuple[Array, Array]) -> tuple[Array, Array]:
+        return past[0] * frame[0], frame[0] * past[1] + frame[1]
+
+    def sums(values: Track) -> Track:
+        past, future = accumulate(add, (fade, values)), accumulate(add, (fade_back, values), True)
+        return past[1] + future[1] - values
+
+    share = stored(1 / sums(jnp.ones_like(fade)))
+    return lambda track: sums(stored(track)) * share
 
 
 def low_pass(track: Track, along: Differences, seconds: Array | float) -> Track:
-    """An exponentially weighted mean of the past and the future, within each clip."""
-    fade = jnp.where(along.rate > 0, jnp.exp(-along.duration / seconds), 0.0)
-
-    def running_sums(values: Track) -> Track:
-        def add(total: Array, frame: tuple[Array, Array]) -> tuple[Array, Array]:
-            total = frame[0] * total + frame[1]
-            return total, total
-
-        _, past = jax.lax.scan(add, values[0], (fade, values))
-        _, future = jax.lax.scan(add, values[0], (later(fade), values), reverse=True)
-        return past + future - values
-
-    return running_sums(track) / running_sums(jnp.ones_like(fade))
+    return averager(along, seconds)(track)

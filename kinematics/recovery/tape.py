@@ -1,12 +1,14 @@
 """Clips laid end to end in rows of one length, so that all of them share one compiled program."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from kinematics.parallel import stored
 from kinematics.recovery.floor import Floor
+from kinematics.recovery.recurrences import accumulate
 from kinematics.recovery.sensor import Facts
 from kinematics.recovery.statistics import FRAME_SECONDS
 
@@ -50,11 +52,11 @@ class Results(NamedTuple):
 
 def earlier(values: Array) -> Array:
     """Each frame's predecessor. It wraps around, where `linked` is false."""
-    return jnp.roll(values, 1, axis=0)
+    return stored(jnp.roll(values, 1, axis=0))
 
 
 def later(values: Array) -> Array:
-    return jnp.roll(values, -1, axis=0)
+    return stored(jnp.roll(values, -1, axis=0))
 
 
 class Neighbour(NamedTuple):
@@ -73,18 +75,18 @@ def neighbours(
 ) -> tuple[Neighbour, Neighbour]:
     """The neighbours strictly before and after each frame."""
 
-    def sweep(joined: Array, reverse: bool) -> Neighbour:
-        def visit(last: Array, frame: tuple[Array, Array, Array]) -> tuple[Array, Array]:
-            index, seen_now, joined_now = frame
-            last = jnp.where(joined_now[:, None], last, -1)
-            return jnp.where(seen_now, index, last), last
+    # An edge of the clip hides what lies beyond it, as a sighting does.
+    frames, edge = jnp.arange(len(seen), dtype=jnp.int32)[:, None, None], -1
 
-        frames = (jnp.arange(len(seen), dtype=jnp.int32), seen, joined)
-        start = jnp.full(seen.shape[1:], -1, jnp.int32)
-        _, found = jax.lax.scan(visit, start, frames, reverse=reverse)
+    def nearest(past: Array, frame: Array) -> Array:
+        return jnp.where(frame < edge, past, frame)
+
+    def sweep(joined: Array, shift: Callable[[Array], Array], reverse: bool) -> Neighbour:
+        marks = jnp.where(seen, frames, edge - 1)
+        found = accumulate(nearest, jnp.where(joined[..., None], shift(marks), edge), reverse)
         return Neighbour(found, found >= 0)
 
-    return sweep(linked, reverse=False), sweep(later(linked), reverse=True)
+    return sweep(linked, earlier, reverse=False), sweep(later(linked), later, reverse=True)
 
 
 def fill_gaps(

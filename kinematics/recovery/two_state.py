@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from kinematics.parallel import stored
+from kinematics.recovery.recurrences import accumulate
 from kinematics.recovery.tape import later
 
 Lanes = Float[Array, "*lanes"]
@@ -21,18 +22,28 @@ class Costs(NamedTuple):
     """For being in the second state rather than the first."""
 
 
-def relay(extra: Lanes, costs: Costs) -> tuple[Lanes, Lanes]:
-    """From how much more the second state's best path cost a frame ago, how much more it does now:
-    with this frame's own cost, and without. With two states only that difference matters."""
-    message = jnp.minimum(extra + costs.stay_second, costs.switch) - jnp.minimum(
-        costs.stay_first, extra + costs.switch
-    )
-    return message + costs.second, message
+def _table(costs: Costs) -> Float[Array, "2 2 *lanes"]:
+    """From each state to each, with the frame's own cost."""
+    first, second, switch, own = jnp.broadcast_arrays(*costs)
+    return jnp.array([[first, switch + own], [switch, second + own]])
+
+
+def _chain(before: Array, after: Array) -> Array:
+    """The table of two stretches in a row. Only differences matter, so it is kept near zero."""
+    both = jnp.minimum(before[:, :1] + after[0], before[:, 1:] + after[1])
+    return both - both[0, 0]
+
+
+def relay(extra: Lanes, costs: Costs) -> Lanes:
+    """From how much more the second state's best path cost a frame ago, how much more now."""
+    return _chain(jnp.array([[0 * extra, extra]]), _table(costs))[0, 1]
 
 
 def second_state_advantage(costs: Costs) -> Float[Array, "time *lanes"]:
     """How much cheaper the best path through the second state is than through the first."""
-    start, leaving = jnp.zeros_like(costs.switch[0]), jax.tree.map(later, costs)
-    _, past = jax.lax.scan(relay, start, costs)
-    _, future = jax.lax.scan(relay, start, leaving._replace(second=costs.second), reverse=True)
-    return -(past + future + costs.second)
+    leaving = Costs._make([*map(later, costs[:3]), costs.second])
+    past, future = (
+        accumulate(_chain, stored(jnp.moveaxis(_table(each), 2, 0)), reverse)[:, 0, 1]
+        for each, reverse in ((costs, False), (leaving, True))
+    )
+    return costs.second - past - future

@@ -32,9 +32,11 @@ def _step(problem: Problem, pose: Pose, frames: Frames, caution: Caution) -> tup
         rest = hessian - give * jnp.outer(row, row), force - give * force[k] * row
         return rest, (give * force[k], give * row, give * (hessian[k, k] + caution.damping))
 
-    system = hessian + caution.curvature * curvature, -gradient
+    if caution.curvature is not None:
+        hessian += caution.curvature * curvature
+    system = hessian, -gradient
     (hessian, force), (*responses, pivots) = jax.lax.scan(eliminate, system, hinges, reverse=True)
-    root, pivot = root_step(hessian[_ROOT, _ROOT, None], force[_ROOT, None], caution)
+    root, pivot = root_step(jnp.c_[hessian[_ROOT, _ROOT], force[_ROOT]][..., None], caution)
 
     def advance(change: Array, hinge: tuple[Array, ...]) -> tuple[Array, Array]:
         k, angle, low, high, _, alone, coupling = hinge

@@ -1,18 +1,32 @@
 """A pose read off the joint positions in closed form, from the root outwards."""
 
-from functools import cache, partial
-from typing import Any
+from functools import cache, reduce
+from operator import add, or_
+from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.typing import DTypeLike
 from jaxtyping import Array, ArrayLike, Bool, Float
 
-from kinematics.model.forward import forward_kinematics
 from kinematics.model.rotations import dot, frame_from, rotate, unit
 from kinematics.model.skeleton import Pose, Skeleton
 from kinematics.model.tree import INDEX, Tree
-from kinematics.parallel import arctan2, inner, map_tiles, scan, sin_cos
-from kinematics.solvers.chains import collect, cross, lay_out, outwards, stages_of, turned
+from kinematics.parallel import arctan2, inner, map_tiles, sin_cos, stored
+from kinematics.solvers.levels import (
+    Lanes,
+    Level,
+    Matrices,
+    Vectors,
+    apply,
+    columns,
+    joined,
+    layout_of,
+    outwards,
+    skew,
+    turned,
+)
 
 # Each step away from the root makes a joint count this much less in placing it.
 _DECAY = 0.01
@@ -26,20 +40,13 @@ def first_guess(
     positions: Float[Array, "*batch joints 3"],
     known: Bool[Array, "*batch joints"],
     skeleton: Skeleton,
-    flipped: ArrayLike = False,
 ) -> Pose:
-    """Points every bone along its observed direction. A bone with an unknown end stays at rest.
+    """Points every bone along its observed direction. A bone with an unknown end stays at rest."""
 
-    Two sets of Euler angles point a limb the same way. Frames that are `flipped` take the other.
-    """
-    tree, lengths = skeleton.tree, jnp.asarray(skeleton.bone_lengths, positions.dtype)
-    bones = lengths[tree.bone_of, None] * jnp.asarray(skeleton.rest_directions, positions.dtype)
-    rest = (tree.carries[..., None] * bones[:, None]).sum(0) + bones
-    return map_tiles(
-        partial(_guess, skeleton=skeleton, rest=rest),
-        (positions, known, jnp.broadcast_to(flipped, known.shape[:-1])),
-        positions.ndim - 2,
-    )
+    def work(positions: Array, known: Array) -> Pose:
+        return _guess(_sight(positions, known, skeleton), skeleton)[0]
+
+    return map_tiles(work, (positions, known), positions.ndim - 2)
 
 
 def best_guess(
@@ -48,23 +55,37 @@ def best_guess(
     bone_lengths: Float[Array, "*batch joints"],
     skeleton: Skeleton,
 ) -> tuple[Pose, Float[Array, "*batch joints 3"]]:
-    """For each limb the better of `first_guess`'s two, and the joints' places. The other one wins
-    when a tracker swings a limb past its limits, as it may a seated person's thigh."""
-    tree, flipped = skeleton.tree, np.array([False, True]).reshape(2, *[1] * (known.ndim - 1))
-    both = first_guess(jnp.stack([positions] * 2), jnp.stack([known] * 2), skeleton, flipped)
-    placed = forward_kinematics(both, bone_lengths, skeleton)
-    balls = np.flatnonzero(_witnesses(tree)[2][2::3] >= 0)
+    """Two sets of Euler angles point a limb the same way. For each limb this takes the better, and
+    gives the joints' places too. The unusual set wins when a tracker swings a limb past its limits,
+    as it may a seated person's thigh."""
+    tree = skeleton.tree
+    balls = np.flatnonzero(_witnesses(tree)[2][:, 2] >= 0)
     limbs = tree.carries[balls] | (np.arange(len(tree)) == balls[:, None])
-    miss = placed - positions
-    usual, other = ((dot(miss, miss) * known)[..., None, :] * limbs).sum(-1)
-    is_other = ((other + _LEAST_GAIN < _CLEARLY * usual)[..., None] & limbs).any(-2)[..., None]
-    angles, placed = (jnp.where(is_other, x[1], x[0]) for x in (both.angles, placed))
-    return Pose(both.root_position[0], both.root_rotation[0], angles), placed
+
+    def work(positions: Array, known: Array, lengths: Array) -> tuple[Pose, Array]:
+        sight = _sight(positions, known, skeleton)
+
+        def attempt(flipped: Array) -> tuple[Array, Array, Array]:
+            pose, placed = _guess(sight, skeleton, lengths, flipped)
+            miss = placed - positions
+            misses = stored((dot(miss, miss) * known).T)
+            by_limb = [reduce(add, misses[np.flatnonzero(limb)]) for limb in limbs]
+            return jnp.moveaxis(pose.angles, 0, -1), jnp.moveaxis(placed, 0, -1), jnp.stack(by_limb)
+
+        *both, (usual, other) = jax.lax.map(attempt, jnp.array([False, True]))
+        wins = other + _LEAST_GAIN < _CLEARLY * usual
+        is_other = reduce(or_, (limb[:, None] & x for limb, x in zip(limbs, wins, strict=True)))
+        angles, placed = (
+            jnp.moveaxis(jnp.where(is_other[:, None], x[1], x[0]), -1, 0) for x in both
+        )
+        return Pose(sight.root, sight.rotation, angles), placed
+
+    return map_tiles(work, (positions, known, bone_lengths), positions.ndim - 2)
 
 
 @cache
 def _witnesses(tree: Tree) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each angle, two joints whose line shows it, and the hinge that bends a limb, if it does.
+    """For each angle, two joints whose line shows it, and the joint that bends a limb, if it does.
 
     A joint's first two hinges aim its bone. The third twists it, which shows in the line between
     the two sides, or else in the next bone.
@@ -80,84 +101,103 @@ def _witnesses(tree: Tree) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             lines[:, joint, 2] = pairs[0], tree.mirror[pairs[0]]
         elif len(beyond := tree.children(below[0])):
             lines[:, joint, 2] = beyond[0], below[0]
-            bends[joint, 2] = 3 * below[0] if tree.movable[below[0]].sum() == 1 else -1
-    return lines[0].ravel(), lines[1].ravel(), bends.ravel()
+            bends[joint, 2] = below[0] if tree.movable[below[0]].sum() == 1 else -1
+    return lines[0], lines[1], bends
+
+
+class _Sight(NamedTuple):
+    root: Float[Array, "frames 3"]
+    rotation: Float[Array, "frames 3 3"]
+    lines: Vectors
+    """For each hinge, the direction that shows it, or zero."""
+
+
+def _at_rest(skeleton: Skeleton, real: DTypeLike) -> Float[Array, "joints 3"]:
+    tree, lengths = skeleton.tree, jnp.asarray(skeleton.bone_lengths, real)
+    bones = lengths[tree.bone_of, None] * jnp.asarray(skeleton.rest_directions, real)
+    return stored((tree.carries[..., None] * bones[:, None]).sum(0) + bones)
 
 
 def _place_root(
-    positions: Float[Array, "frames joints 3"],
-    known: Bool[Array, "frames joints"],
-    rest: Float[Array, "joints 3"],
+    points: Float[Array, "joints 3 frames"],
+    known: Bool[Array, "joints frames"],
+    rest: Float[Array, "joints 3 1"],
     tree: Tree,
 ) -> tuple[Float[Array, "frames 3"], Float[Array, "frames 3 3"]]:
     """Left and up are where the nearest known joints spread as they do at rest."""
-    weights = known * jnp.asarray(_DECAY ** np.clip(tree.depths - 1, 0, 4), positions.dtype)
-    weights = (weights / (weights.sum(-1, keepdims=True) + 1e-20))[..., None]
-    centre, rest_centre = (weights * positions).sum(-2), (weights * rest).sum(-2)
-    spread, rest_spread = positions - centre[:, None], rest - rest_centre[:, None]
-    left, up = (
-        (weights * rest_spread[..., k, None] * spread).sum(-2)
-        / ((weights[..., 0] * rest_spread[..., k] ** 2).sum(-1, keepdims=True) + 1e-12)
-        for k in (1, 2)
-    )
-    rotation = frame_from(left, up)
-    return centre - rotate(rotation, rest_centre), rotation
+    weights = known * jnp.asarray(_DECAY ** np.clip(tree.depths - 1, 0, 4), points.dtype)[:, None]
+    weights = stored(weights / (weights.sum(0) + 1e-20))[:, None]
+    centre, rest_centre = stored(((weights * points).sum(0), (weights * rest).sum(0)))
+    across = (rest - rest_centre)[:, 1:]
+    spread = ((weights * across)[:, :, None] * (points - centre)[:, None]).sum(0)
+    left, up = stored(spread / ((weights * across**2).sum(0)[:, None] + 1e-12))
+    rotation = stored(frame_from(left.T, up.T))
+    return centre.T - rotate(rotation, rest_centre.T), rotation
+
+
+def _sight(
+    positions: Float[Array, "frames joints 3"],
+    known: Bool[Array, "frames joints"],
+    skeleton: Skeleton,
+) -> _Sight:
+    tree, points, seen = skeleton.tree, jnp.moveaxis(positions, 0, -1), known.T
+    points = stored(jnp.where(seen[:, None], points, 0.0))
+    # Joints that coincide are known together.
+    points = stored(jnp.where(seen[:, None], points, points[tree.same_place]))
+    seen = seen | seen[tree.same_place]
+    tips, tails = (x.ravel()[layout_of(tree).hinges] for x in _witnesses(tree)[:2])
+    lines = stored(jnp.swapaxes(points[tips] - points[tails], 0, 1) * (seen[tips] & seen[tails]))
+    lines = stored(lines / stored(jnp.sqrt(inner(lines, lines) + 1e-12)))
+    rest = _at_rest(skeleton, points.dtype)[..., None]
+    return _Sight(*_place_root(points, seen, rest, tree), lines)
+
+
+def _aim(x: Lanes, y: Lanes, limits: Array, doubt: Lanes, half_turn: Lanes) -> Lanes:
+    """The angle within the limits that best turns a hinge's line to the direction (x, y)."""
+    low, high = limits
+    angle = arctan2(y, x) + half_turn
+    angle -= 2 * np.pi * jnp.round((angle - (low + high) / 2) / (2 * np.pi))
+    reach = jnp.clip(angle, low, high)
+    # A twist far outside the range is better read as a slight overextension.
+    trust = jnp.where(doubt == 0, 1.0, jnp.maximum(sin_cos(angle - reach)[1], 0.0))
+    return jnp.clip(reach * trust * (x**2 + y**2) / (x**2 + y**2 + doubt**2 + 1e-12), low, high)
 
 
 def _guess(
-    positions: Float[Array, "frames joints 3"],
-    known: Bool[Array, "frames joints"],
-    flipped: Bool[Array, " frames"],
+    sight: _Sight,
     skeleton: Skeleton,
-    rest: Float[Array, "joints 3"],
-) -> Pose:
-    tree, real = skeleton.tree, positions.dtype
-    # Joints that coincide are known together.
-    positions = jnp.where(known[..., None], positions, positions[:, tree.same_place])
-    known |= known[:, tree.same_place]
-    positions = jnp.where(known[..., None], positions, 0.0)
-    root, rotation = _place_root(positions, known, rest, tree)
-
-    tips, tails, bends = _witnesses(tree)
-    axes, limits = (
-        jnp.asarray(x, real).reshape(tips.size, -1) for x in (skeleton.axes, skeleton.limits)
-    )
-    starts = unit(rest[tips] - rest[tails])
+    bone_lengths: Float[Array, "frames joints"] | None = None,
+    flipped: ArrayLike = False,
+) -> tuple[Pose, Float[Array, "frames joints 3"]]:
+    tree, real, layout = skeleton.tree, sight.root.dtype, layout_of(skeleton.tree)
+    (tips, tails, bends), rest = _witnesses(tree), _at_rest(skeleton, real)
+    axes, starts = jnp.asarray(skeleton.axes, real), unit(rest[tips] - rest[tails])
     # A straight limb shows no twist, so the line starts where its hinge would bend it.
-    starts = jnp.where(bends[:, None] < 0, starts, jnp.cross(axes[bends], starts))
-    doubts = np.where(np.arange(tips.size) % 3 == 2, _TWIST_DOUBT, 0.0).astype(real)
-    by_lane, seen = jnp.moveaxis(positions, 0, -1), known.T
-    lines = (by_lane[tips] - by_lane[tails]) * (seen[tips] & seen[tails])[:, None]
-    tables = (
-        lines,
-        axes[..., None],
-        starts[..., None],
-        limits[..., None],
-        doubts[:, None],
-        np.pi * (np.roll(bends, -2) >= 0)[:, None] * flipped.astype(real),
+    starts = jnp.where(bends[..., None] < 0, starts, jnp.cross(axes[bends, 0], starts))
+    planes = jnp.stack([starts - axes * dot(axes, starts)[..., None], jnp.cross(axes, starts)], -1)
+    doubts = np.broadcast_to([0, 0, _TWIST_DOUBT], bends.shape)
+    half_turns = np.pi * ((bends[:, 2:] >= 0) & (np.arange(3) == 0)) * jnp.asarray(flipped, real)
+    tables = (axes, planes, skeleton.limits, doubts, half_turns)
+    axes, planes, *aims = (layout.by_hinge(jnp.asarray(x, real)[..., None]) for x in tables)
+    hinges = stored((sight.lines, axes, skew(axes), planes, aims))
+    lengths = skeleton.bone_lengths[None] if bone_lengths is None else bone_lengths
+    bones = (
+        jnp.asarray(lengths, real).T[tree.bone_of],
+        jnp.asarray(skeleton.rest_directions, real)[..., None],
     )
+    laid_out = stored([layout.by_joint(x) for x in bones])
+    points, angles = [stored(sight.root.T[:, None])], []
 
-    def aim(frame: Array, hinge: tuple[Array, ...]) -> tuple[Array, Array]:
-        line, axis, start, (low, high), doubt, half_turn = hinge
-        local = inner(jnp.swapaxes(frame, 0, 1), line[:, None]) / jnp.sqrt(
-            inner(line, line) + 1e-12
-        )
-        x, y = inner(local, start - axis * inner(axis, start)), inner(local, cross(axis, start))
-        angle = arctan2(y, x) + half_turn
-        angle -= 2 * np.pi * jnp.round((angle - (low + high) / 2) / (2 * np.pi))
-        reach = jnp.clip(angle, low, high)
-        # A twist far outside the range is better read as a slight overextension.
-        trust = jnp.where(doubt == 0, 1.0, jnp.maximum(sin_cos(angle - reach)[1], 0.0))
-        angle = jnp.clip(
-            reach * trust * (x**2 + y**2) / (x**2 + y**2 + doubt**2 + 1e-12), low, high
-        )
-        return turned(frame, axis, *sin_cos(angle))[0], angle
+    def walk(level: Level, parents: tuple[Matrices, Vectors]) -> tuple[Matrices, Vectors]:
+        (frame, start), (length, direction) = parents, columns(laid_out, level.joints)
+        points.append(stored(start + length * inner(frame, direction)))
+        for hinge in level.hinges:
+            line, axis, across, plane, aim = columns(hinges, hinge)
+            x, y = stored(inner(plane, apply(frame, line)[:, None]))
+            angles.append(stored(_aim(x, y, *aim)))
+            frame = turned(frame, axis, across, *stored(sin_cos(angles[-1])))[0]
+        return frame, points[-1]
 
-    stages = stages_of(tree)
-
-    def walk(number: int, frames: Array) -> Any:
-        return scan(aim, frames, [lay_out(table, stages[number].angles) for table in tables])
-
-    slots = outwards(stages, jnp.transpose(rotation)[:, :, None], walk)
-    angles = collect(slots, [stage.angles for stage in stages], tips.size)
-    return Pose(root, rotation, angles.T.reshape(positions.shape))
+    outwards(layout, (stored(jnp.transpose(sight.rotation)[:, :, None]), points[0]), walk)
+    pose = Pose(sight.root, sight.rotation, layout.angles(joined(angles, sight.lines[0])))
+    return pose, layout.points(joined(points, points[0]))

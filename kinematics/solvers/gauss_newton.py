@@ -153,18 +153,14 @@ def take_steps(
 ) -> tuple[Pose, Float[Array, "*batch joints 3"]]:
     """Plain Gauss-Newton steps, differentiated as they are, for a problem that keeps changing.
 
-    It also gives the joints' positions.
+    It works on one tile, and also gives the joints' positions.
     """
-
-    def work(pose: Pose, frames: Frames) -> tuple[Pose, Array]:
-        stepper, one = stepper_for(problem.at(frames)), jnp.ones(1, pose.angles.dtype)
-        caution = Caution(0 * one, damping * one)
-        state = jax.lax.fori_loop(
-            0, steps, lambda _, s: stepper.step(s, caution)[0], stepper.enter(pose)
-        )
-        return stepper.leave(state), stepper.positions(state)
-
-    return map_tiles(work, (start, problem.frames), len(problem.batch))
+    stepper = stepper_for(problem)
+    caution = Caution(None, damping * jnp.ones(1, start.angles.dtype))
+    state = jax.lax.fori_loop(
+        0, steps, lambda _, s: stepper.step(s, caution)[0], stepper.enter(start)
+    )
+    return stepper.leave(state), stepper.positions(state)
 
 
 def has_converged(pose: Pose, problem: Problem, tolerance: float) -> Bool[Array, " *batch"]:

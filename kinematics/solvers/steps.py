@@ -3,12 +3,12 @@
 from functools import reduce
 from typing import Any, NamedTuple, Protocol
 
-import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from kinematics.model.skeleton import Pose
-from kinematics.parallel import inner
+from kinematics.parallel import inner, stored
 from kinematics.solvers.problem import Problem
 
 Frames = Float[Array, "*#frames"]
@@ -22,8 +22,9 @@ _TORQUE_DAMPING = 3.0
 
 
 class Caution(NamedTuple):
-    curvature: Frames
-    """0 for a Gauss-Newton step, and 1 for Newton's, with the curvature that residuals cause."""
+    curvature: Frames | None
+    """0 for a Gauss-Newton step, and 1 for Newton's, with the curvature that residuals cause.
+    None is 0 throughout, and spares the work."""
     damping: Frames
     """In m^2/rad^2."""
 
@@ -63,7 +64,9 @@ def compliance(
     A negative pivot is taken as positive, so that the step leaves a saddle instead of finding it.
     """
     is_pinned = jnp.where(torque > 0, angle >= high, angle <= low)
-    damping = caution.damping + _TORQUE_DAMPING * caution.curvature * jnp.abs(torque)
+    damping = caution.damping
+    if caution.curvature is not None:
+        damping += _TORQUE_DAMPING * caution.curvature * jnp.abs(torque)
     return jnp.where(is_pinned, 0.0, 1.0) / (jnp.abs(pivot) + damping)
 
 
@@ -73,17 +76,18 @@ def limited_turn(angle: Lanes, wanted: Lanes, low: Lanes, high: Lanes, caution: 
 
 
 def root_step(
-    hessian: Float[Array, "6 6 frames"], force: Float[Array, "6 frames"], caution: Caution
+    system: Float[Array, "6 7 frames"], caution: Caution
 ) -> tuple[Float[Array, "6 frames"], Frames]:
-    """The root's shift and turn, by Gauss-Jordan elimination, and the least pivot."""
-
-    def clear(system: tuple[Array, Array], k: Array) -> tuple[tuple[Array, Array], Array]:
-        (hessian, force), unit = system, (jnp.arange(6) == k)[:, None]
-        damped = jnp.abs(hessian[k, k]) + caution.damping
-        factor = jnp.where(unit, damped - 1, hessian[:, k]) / damped
-        return (hessian - factor[:, None] * hessian[k], force - factor * force[k]), hessian[k, k]
-
-    (_, motion), pivots = jax.lax.scan(clear, (hessian, force), jnp.arange(6))
+    """The root's shift and turn, from the Hessian beside the force, by Gauss-Jordan elimination;
+    and the least pivot."""
+    system, pivots = stored(system), list[Array]()
+    for unit in np.eye(6, dtype=bool)[..., None]:
+        row, column = system[len(pivots), 1:], system[:, 0]
+        pivots.append(column[len(pivots)])
+        damped = jnp.abs(pivots[-1]) + caution.damping
+        factor = stored(jnp.where(unit, damped - 1, column) / damped)
+        system = stored(system[:, 1:] - factor[:, None] * row)
+    motion = system[:, 0]
     turn = jnp.sqrt(inner(motion[3:], motion[3:]) + 1e-18)
     return motion * caution.reach / jnp.maximum(turn, caution.reach), reduce(
         jnp.minimum, pivots

@@ -24,6 +24,7 @@ from kinematics import (
 )
 from tests.support import assert_valid_motion, error_mm, random_angles
 
+pytestmark = pytest.mark.usefixtures("quick_to_compile")
 LENGTHS = ADULT_BONE_LENGTHS
 FRAMES = 200
 KNEE = ANGLE_INDEX["knee_flexion_left"]
@@ -118,7 +119,7 @@ def test_a_cost_sees_what_it_closes_over_now_and_a_bad_one_is_reported():
     assert solution.status.tolist() == [Status.CONVERGED, Status.NOT_FINITE]
 
 
-def test_implicit_gradients_match_finite_differences(quick_to_compile):
+def test_implicit_gradients_match_finite_differences():
     lost = np.zeros((2, 23, 1))
     lost[1, joints("hand_left")] = np.nan
 
@@ -141,7 +142,7 @@ def test_implicit_gradients_match_finite_differences(quick_to_compile):
         check_grads(fitted, arguments, 1, ("fwd", "rev"), eps=1e-6, atol=1e-5, rtol=1e-5)
 
 
-def test_gradients_reach_a_cost_and_its_closure_even_inside_a_users_solver(quick_to_compile):
+def test_gradients_reach_a_cost_and_its_closure_even_inside_a_users_solver():
     @jax.jit
     def knees(targets, height, pull):
         def reach(pose, positions):

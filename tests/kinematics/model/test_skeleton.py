@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from kinematics import HUMAN, Pose, Skeleton, fit, forward_kinematics, recover, rest_pose
-from kinematics.solvers.chains import stages_of
+from kinematics.solvers.levels import layout_of
 from tests.support import WITH_TIPS, error_mm, observe, random_pose_of
 
 ARM = (
@@ -18,14 +18,15 @@ ARM = (
 )
 
 
-def test_chains_masks_and_mirrors_follow_from_the_tree():
+def test_levels_masks_and_mirrors_follow_from_the_tree():
     tree = WITH_TIPS.tree
     assert tree.names[:23] == HUMAN.tree.names
     assert tree.mirror[tree.joints("toe")].tolist() == tree.joints("toe")[::-1].tolist()
     assert tree.movable.sum() == 35 + 2 and tree.depths[tree.joints("toe_left")] == 5
-    assert [stage.angles.shape for stage in stages_of(HUMAN.tree)] == [(3, 1), (9, 5)]
-    laid_out = np.concatenate([stage.joints.ravel() for stage in stages_of(tree)])
-    assert sorted(laid_out[laid_out >= 0]) == list(range(1, len(tree)))
+    assert sorted(layout_of(HUMAN.tree).hinges) == list(np.flatnonzero(HUMAN.tree.movable))
+    layout = layout_of(tree)
+    assert sorted(layout.joints) == list(range(len(tree)))
+    assert set(np.flatnonzero(tree.movable)) <= set(layout.hinges)
 
 
 def test_a_new_joint_moves_with_its_own_angles_alone():

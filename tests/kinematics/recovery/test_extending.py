@@ -44,7 +44,7 @@ def test_a_bad_constant_is_named(changes, message, tmp_path):
 
 
 @pytest.mark.parametrize("method", ["robust", "online"])
-def test_a_users_cost_acts_in_every_frame(method):
+def test_a_users_cost_acts_in_every_frame(method, quick_to_compile):
     recovered = bioskel.recover(
         take(), method=method, costs=[lambda pose, _: 5 * (pose.angles[KNEE] - 0.5)]
     )

@@ -2,13 +2,15 @@
 
 from itertools import product
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
 from kinematics import HUMAN, MIRROR, Joint, RecoveryConfig, joints
-from kinematics.recovery.clips import as_one_row, describe, find_spans
+from kinematics.recovery.clips import find_spans
 from kinematics.recovery.config import Setup, by_angle
+from kinematics.recovery.describing import as_one_row, describe, describe_all
 from kinematics.recovery.detection import jump_surprise, passes_paper_checks, trust
 from kinematics.recovery.observation import mask_lost
 from kinematics.recovery.smoothing import differences, low_pass, smooth
@@ -16,7 +18,7 @@ from kinematics.recovery.statistics import estimate_noise
 from kinematics.recovery.swaps import mend_swaps
 from kinematics.recovery.tape import fill_gaps
 from kinematics.recovery.two_state import Costs, second_state_advantage
-from tests.support import take
+from tests.support import drifting, observe, stroll, take
 
 SETUP = Setup(HUMAN, RecoveryConfig())
 RNG = np.random.default_rng(0)
@@ -27,7 +29,7 @@ def tape_of(points, times=None):
     times = np.arange(len(points)) / 30 if times is None else times
     described = describe(*mask_lost(points, None, HUMAN.tree), times, None, SETUP)
     present, starts, _ = find_spans(np.ones(len(points), bool), times)
-    return as_one_row(described, jnp.asarray(present), jnp.asarray(starts))
+    return as_one_row(described, times, jnp.asarray(present), jnp.asarray(starts))
 
 
 def test_two_states_match_trying_every_path():
@@ -49,8 +51,9 @@ def test_smoothing_solves_its_least_squares_on_uneven_times():
     times = np.cumsum(np.random.default_rng(0).uniform(0.02, 0.06, 12))
     along = differences(tape_of(JITTERED[:12], times))
     targets, weights = jnp.asarray(np.random.default_rng(1).uniform(0.1, 1, (2, 12, 1, 1, 1)))
+    nothing = 0 * weights
     found = smooth(
-        targets, along, targets, weights, 1e-6 + 0 * weights, 1e-3 + 0 * weights, 0 * weights
+        along, (weights, weights * targets), (1e-3 + nothing, nothing), (1e-6 + nothing, nothing)
     )
     velocity = np.diff(np.eye(12), axis=0) / np.diff(times)[:, None]
     acceleration = np.diff(velocity, axis=0) * 2 / (times[2:] - times[:-2])[:, None]
@@ -95,6 +98,17 @@ def test_noise_is_found_along_its_own_axis():
     noise = estimate_noise(points, np.ones((300, 23), bool), np.arange(300) / 30, HUMAN.tree)
     assert abs(noise.axes[:, 2] @ line) > 0.999 and noise.sigma[1] < 1e-3
     assert noise.sigma[2] == pytest.approx(0.02, rel=0.35)
+
+
+def test_a_clip_is_described_in_a_batch_as_it_is_alone():
+    clips = [drifting(stroll(frames), frames) + frames for frames in (17, 1, 30, 32, 90, 4)]
+    clips[2][3:9, 5:8] = np.nan
+    observations = [observe(clip, fps) for clip, fps in zip(clips, (30, 30, 60, 15, 30, 30))]
+    for own, found in zip(observations, describe_all(observations, None, SETUP)[0]):
+        alone = describe(*mask_lost(own.positions, None, HUMAN.tree), own.times, None, SETUP)
+        np.testing.assert_allclose(found.positions[: len(own.times)], alone.positions, atol=1e-4)
+        for a, b in zip(found.constants, jax.tree.leaves(alone.constants), strict=True):
+            np.testing.assert_allclose(a, b, atol=1e-4)
 
 
 def test_swapped_frames_are_found_exactly():

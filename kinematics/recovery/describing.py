@@ -1,0 +1,114 @@
+"""Describes observations as a tape needs them. On the host, clips of like length share the work."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float
+
+from kinematics.model.rotations import compose, rotate
+from kinematics.model.tree import Tree
+from kinematics.parallel import array_library
+from kinematics.recovery.config import Setup
+from kinematics.recovery.floor import Floor, find_floor
+from kinematics.recovery.observation import Observation, mask_lost, with_derived
+from kinematics.recovery.sensor import Facts, size_up
+from kinematics.recovery.statistics import MOST_SAMPLES, count_of, thinned
+from kinematics.recovery.tape import Results, Tape
+
+SHORTEST_BATCH = 16
+
+
+class Constants(NamedTuple):
+    """What holds for a whole clip."""
+
+    facts: Facts
+    floor: Floor
+    centre: Float[Any, "... 3"]
+    axes: Float[Any, "... 3 3"]
+
+    def on_own_axes(self, results: Results, tree: Tree) -> Results:
+        positions = rotate(self.axes[..., None, :, :], results.positions)
+        return results._replace(
+            positions=positions + self.centre[..., None, :],
+            root_rotation=compose(self.axes, results.root_rotation),
+            valid=with_derived(results.valid, tree),
+        )
+
+
+class Described(NamedTuple):
+    """An observation on its noise's own axes, and centred, so that float32 loses nothing."""
+
+    positions: Float[Any, "frames ... joints 3"]
+    confidence: Float[Any, "frames ... joints"]
+    constants: Any
+    """`Constants`, or for one clip of a batch, their leaves."""
+
+
+def describe(
+    points: Float[Any, "frames *clips joints 3"],
+    confidence: Float[Any, "frames *clips joints"],
+    times: Float[Any, "frames *clips"],
+    bone_lengths: Any,
+    setup: Setup,
+) -> Described:
+    """`points` and `confidence` are from `mask_lost`."""
+    xp, seen, some = array_library(points, confidence), confidence > 0, thinned(len(times))
+    placed = seen[..., setup.tree.same_place]
+    centre = points.sum(0, dtype=float).sum(-2) / count_of(placed, points, (0, -1))[..., None]
+    centre = centre.astype(np.float32) if xp is np else centre
+    points = (points - centre[..., None, :]).astype(centre.dtype) * placed[..., None]
+    facts, axes = size_up(points, seen, times, bone_lengths, setup)
+    # Transposed, so that frames stay innermost.
+    by_clip = xp.moveaxis(points, (0, -1), (-1, -2))
+    positions = xp.moveaxis(axes.mT[..., None, :, :] @ by_clip, (-1, -2), (0, -1))
+    floor = find_floor(positions[some], seen[some], setup.tree)
+    # Motion capture needs no help from a floor, and might be harmed by a wrong one.
+    floor = floor._replace(certainty=floor.certainty * facts.realism)
+    return Described(positions, confidence, Constants(facts, floor, centre, axes))
+
+
+def _padded_length(frames: int) -> int:
+    """It follows from the clip alone, so that no rounding depends on the others."""
+    step = max(SHORTEST_BATCH, 1 << max(frames.bit_length() - 3, 0))
+    padded = -(-frames // step) * step
+    return padded if padded < MOST_SAMPLES else frames
+
+
+def describe_all(
+    observations: Sequence[Observation], bone_lengths: Any, setup: Setup
+) -> tuple[list[Described], Any]:
+    """Also gives the structure of `Constants`."""
+    alike, found = defaultdict(list), {}
+    for k, (positions, times, _) in enumerate(observations):
+        alike[_padded_length(len(times)), np.result_type(positions, np.float32)].append(k)
+    for (frames, real), members in alike.items():
+        shape = (frames, len(members), len(setup.tree))
+        positions, confidence = np.zeros((*shape, 3), real, "F"), np.zeros(shape, np.float32, "F")
+        times = np.full(shape[:2], np.nan, order="F")
+        for clip, own in enumerate(observations[k] for k in members):
+            at = slice(len(own.times)), clip
+            positions[at], times[at] = own.positions, own.times
+            confidence[at] = 1.0 if own.confidence is None else own.confidence
+        batch = describe(*mask_lost(positions, confidence, setup.tree), times, bone_lengths, setup)
+        leaves, structure = jax.tree.flatten(batch.constants)
+        for clip, (k, *constants) in enumerate(zip(members, *leaves, strict=True)):
+            found[k] = Described(batch.positions[:, clip], batch.confidence[:, clip], constants)
+    return [found[k] for k in range(len(observations))], structure
+
+
+def as_one_row(
+    described: Described,
+    times: Float[Any, " frames"],
+    present: Bool[Array, " frames"],
+    starts: Bool[Array, " frames"],
+) -> Tape:
+    """The whole observation as a tape, for JAX to trace."""
+    positions, confidence, constants = described
+    begun = jnp.maximum.accumulate(jnp.where(starts | ~present, jnp.arange(len(times)), 0))
+    constants = jax.tree.map(lambda x: jnp.broadcast_to(x, (len(times), *jnp.shape(x))), constants)
+    tape = Tape(positions, confidence * present[:, None], times - times[begun], *constants[:2])
+    return jax.tree.map(lambda x: jnp.asarray(x, float)[:, None], tape)
