@@ -10,9 +10,10 @@ Item = TypeVar("Item")
 def _show(line: str, stream: TextIO) -> None:
     """File names are users' text. Control characters in them must not reach a terminal, and a
     letter that the stream cannot encode must not end a batch."""
-    text = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
+    if not line.isprintable():
+        line = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
     encoding = stream.encoding or "utf-8"
-    print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream)
+    print(line.encode(encoding, "backslashreplace").decode(encoding), file=stream)
 
 
 def say(line: str) -> None:

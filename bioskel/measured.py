@@ -3,7 +3,15 @@
 import numpy as np
 from jaxtyping import Bool, Float
 
-from kinematics import ANGLE_INDEX, DISTINCT_JOINTS, JOINT_NAMES, LONGEST_BRIDGED_GAP, Joint, joints
+from kinematics import (
+    ANGLE_INDEX,
+    DISTINCT_JOINTS,
+    HUMAN,
+    JOINT_NAMES,
+    LONGEST_BRIDGED_GAP,
+    Joint,
+    joints,
+)
 
 Joints = Bool[np.ndarray, "bodies frames 23"]
 
@@ -58,12 +66,14 @@ def _requirements(angle: str) -> list[np.ndarray]:
 _PAIRS = [(k, any_of) for k, name in enumerate(ANGLE_NAMES) for any_of in _requirements(name)]
 _ANY_OF = np.transpose([np.isin(list(Joint), any_of) for _, any_of in _PAIRS])
 _NEEDED_BY = np.array([np.arange(len(ANGLE_NAMES)) == k for k, _ in _PAIRS])
-_SLOTS = np.array([3 * joint + axis for joint, axis in ANGLE_INDEX.values()])
+_ANGLE_AT = np.zeros((len(Joint), 3), int)
+_ANGLE_AT[tuple(np.transpose(list(ANGLE_INDEX.values())))] = range(len(ANGLE_INDEX))
 
 
 def observed_joints(seen: Joints, times: Float[np.ndarray, " frames"]) -> Joints:
     """`seen`, and the gaps in it that are short enough for recovery to bridge."""
-    observed = seen.copy()
+    if (observed := seen.copy()).all():
+        return observed
     for body, joint in np.argwhere(seen.any(1) & ~seen.all(1)):
         sightings = times[seen[body, :, joint]]
         # A gap at either end has a sighting on one side only, so it may be half as long.
@@ -76,15 +86,15 @@ def observed_joints(seen: Joints, times: Float[np.ndarray, " frames"]) -> Joints
 def shown_angles(real: Bool[np.ndarray, "frames 23"]) -> Bool[np.ndarray, "frames angles"]:
     """Which of ANGLE_NAMES these joints show."""
     # Most frames show the same joints as the one before.
-    is_new = np.r_[True, (real[1:] != real[:-1]).any(-1)][: len(real)]
+    is_new = np.ones(len(real), bool)
+    is_new[1:] = (real[1:] != real[:-1]).any(-1)
     return ~(~(real[is_new] @ _ANY_OF) @ _NEEDED_BY)[is_new.cumsum() - 1]
 
 
 def measured_angles(real: Joints) -> Bool[np.ndarray, "bodies frames 23 3"]:
     """`real` are the observed joints, without stand-ins for those that the tracker lacks."""
-    measured, shown = np.zeros((*real.shape, 3), bool), np.flatnonzero(real.any(-1))
-    own = shown_angles(real.reshape(-1, len(Joint))[shown])[:, : len(ANGLE_INDEX)]
-    measured.reshape(-1, 3 * len(Joint))[np.ix_(shown, _SLOTS)] = own
+    measured, shown = np.zeros((*real.shape, 3), bool), real.any(-1)
+    measured[shown] = shown_angles(real[shown])[:, _ANGLE_AT] & HUMAN.tree.movable
     return measured
 
 

@@ -1,11 +1,12 @@
 """Streams recordings through recovery."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from jaxtyping import Float
@@ -27,6 +28,8 @@ from kinematics import (
     recover_all,
 )
 from kinematics.recovery.entry import Method
+
+Item = TypeVar("Item")
 
 # Whole-clip recovery solves again in each of its rounds, from where the last one ended.
 _DESCENT_STEPS = {"robust": 40, "paper": 200, "frame": 200}
@@ -83,6 +86,22 @@ class Recoverer(NamedTuple):
     def assemble(self, recording: Recording, motions: Sequence[Motion]) -> Recovered:
         return Recovered.assemble(recording, motions, self.limits, self.standing_zero)
 
+    def with_motions(
+        self, items: Iterable[Item], bodies: Callable[[Item], Sequence[Observation]]
+    ) -> Iterator[tuple[Item, list[Motion]]]:
+        """Each item with its bodies' motions, in order, holding only those that are in flight."""
+        waiting = deque[tuple[Item, int]]()
+
+        def observations() -> Iterator[Observation]:
+            for item in items:
+                waiting.append((item, len(own := bodies(item))))
+                yield from own
+
+        motions = self.run(observations(), self.config)
+        for first in motions:
+            item, count = waiting.popleft()
+            yield item, [first, *islice(motions, count - 1)]
+
 
 def stored_pair(path: Path, options: RecoveryOptions) -> tuple[Recording, Recovered] | None:
     """A recovered .npz as it is, unless `options` ask for it to be recovered another way."""
@@ -101,16 +120,7 @@ def recover_recordings(
     config: RecoveryConfig | None = None,
     costs: Sequence[Cost] = (),
 ) -> Iterator[tuple[Recording, Recovered]]:
-    """In order, holding only the few recordings that are in flight."""
-    recoverer, waiting = Recoverer.of(options, config, costs), deque[Recording]()
-
-    def observations() -> Iterator[Observation]:
-        for recording in recordings:
-            waiting.append(recording)
-            yield from recording.observations()
-
-    motions = recoverer.run(observations(), recoverer.config)
-    for first in motions:
-        recording = waiting.popleft()
-        bodies = [first, *(next(motions) for _ in recording.positions[1:])]
-        yield recording, recoverer.assemble(recording, bodies)
+    """In order, holding only the recordings that are in flight."""
+    recoverer = Recoverer.of(options, config, costs)
+    for recording, motions in recoverer.with_motions(recordings, Recording.observations):
+        yield recording, recoverer.assemble(recording, motions)

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
-from functools import cached_property
+from functools import cached_property, lru_cache
+from io import BytesIO
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -24,6 +26,7 @@ ALREADY_RECOVERED = "already recovered"
 NO_ZERO = np.full(len(ANGLE_NAMES), np.nan)
 # A step between frames is a pause if it is longer than both of these.
 _HOLE_SECONDS, _HOLE_STEPS = 0.25, 3.5
+_FRAMES_IN_MEMORY = 1 << 14
 _ANGLE_NAMES = np.full(AXES.shape[:2], "", f"U{max(map(len, ANGLE_INDEX))}")
 for _name, _index in ANGLE_INDEX.items():
     _ANGLE_NAMES[_index] = _name
@@ -112,9 +115,8 @@ class Recovered:
     def holes(self) -> Bool[np.ndarray, " steps"]:
         """The steps between frames in which the recording paused."""
         steps = np.diff(self.times)
-        return (
-            steps > max(_HOLE_SECONDS, _HOLE_STEPS * np.median(steps)) if len(steps) else steps > 0
-        )
+        is_long = steps > _HOLE_SECONDS
+        return is_long & (steps > _HOLE_STEPS * np.median(steps)) if is_long.any() else is_long
 
     @property
     def fps(self) -> float:
@@ -162,11 +164,25 @@ _ADDED_FIELDS = ("observed", "angle_measured", "angle_uncertainty", "standing_ze
 _FIELDS = [each.name for each in fields(Recovered)]
 
 
+@lru_cache(4096)
+def _npy_header(dtype: np.dtype, shape: tuple[int, ...]) -> bytes:
+    description = {"descr": dtype.str, "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(header := BytesIO(), description)
+    return header.getvalue()
+
+
 def write_npz(recovered: Recovered, file: IO[bytes]) -> None:
-    arrays = {name: getattr(recovered, name) for name in _FIELDS}
+    """As `np.savez` would, which takes longer over a short clip than its recovery does."""
+    arrays = {name: np.asarray(getattr(recovered, name)) for name in _FIELDS} | _MODEL
+    target = BytesIO() if recovered.present.size < _FRAMES_IN_MEMORY else file
     # Held poses shrink to nothing; moving ones hardly shrink.
-    save = np.savez_compressed if recovered.present.mean() < 0.5 else np.savez
-    save(file, **arrays, **_MODEL, allow_pickle=False)
+    compression = ZIP_DEFLATED if recovered.present.mean() < 0.5 else ZIP_STORED
+    with ZipFile(target, "w") as archive:
+        for name, array in arrays.items():
+            content = b"".join([_npy_header(array.dtype, array.shape), array.ravel().data])
+            archive.writestr(ZipInfo(f"{name}.npy"), content, compression)
+    if isinstance(target, BytesIO) and target is not file:
+        file.write(target.getbuffer())
 
 
 def load_recovered(path: Path | str) -> Recovered:

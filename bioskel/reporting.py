@@ -95,9 +95,7 @@ def write_report(
             opening = [row.angle for row in each.bodies[0].largest[:1]]
             with blaming(path):
                 origin = Origin(stem, os.path.realpath(path), file_digest(path))
-            pages.write(
-                origin, {".html": partial(write_html, recording, recovered, opening=opening)}
-            )
+            pages.write(origin, ".html", partial(write_html, recording, recovered, opening=opening))
             on_line(f"{path} -> {each.page}: {each.quality}")
         if not (ordered := [found[path] for path in paths if path in found]):
             return []
@@ -112,5 +110,5 @@ def write_report(
             partial(write_index, ordered, failures),
         )
         for name, write in zip(_TABLES, writers, strict=True):
-            front.write(Origin(name), {"": write})
+            front.write(Origin(name), "", write)
     return ordered

@@ -58,7 +58,7 @@ class Block(nnx.Module):
         reshapes = stride > 1 or n_in != self.width
         self.shortcut = layer(n_in, self.width, 1, stride) if reshapes else None
 
-    def __call__(self, x: Image, training: bool) -> Image:
+    def __call__(self, x: Image, training: bool) -> Float[Array, "batch _ _ _"]:
         y = self.layers[0](x, training)
         for layer in self.layers[1:]:
             y = layer(nnx.relu(y), training)

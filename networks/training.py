@@ -33,6 +33,7 @@ class Trainer:
         encode: Encode,
         seed: int,
         label_smoothing: float = 0.0,
+        jit: Callable[..., Callable[..., Any]] = jax.jit,
     ):
         self._state: TrainState
         graph, (parameters, keys, statistics) = nnx.graphdef(model), _variables(model)
@@ -41,7 +42,8 @@ class Trainer:
         self._by_clip = NamedSharding(mesh, PartitionSpec("batch"))
         self.restore(TrainState(parameters, statistics, optimizer.init(parameters)))
 
-        def update(state: TrainState, batch: Array, labels: Array, step: Array) -> tuple[Any, Any]:
+        # The seed is an argument, so that all seeds share one compiled program.
+        def update(state: TrainState, batch: Array, labels: Array, seed: Array, step: Array) -> Any:
             augment_key, key = jax.random.split(jax.random.fold_in(jax.random.key(seed), step))
             targets = optax.smooth_labels(jax.nn.one_hot(labels, model.classes), label_smoothing)
             images = encode(batch, augment_key)
@@ -60,13 +62,14 @@ class Trainer:
                 optax.apply_updates(state.parameters, updates), statistics, moments
             ), losses
 
-        self._update = jax.jit(update, donate_argnums=0, out_shardings=self._everywhere)
+        self._seed = np.uint32(seed)
+        self._update = jit(update, donate_argnums=0, out_shardings=self._everywhere)
 
     def step(self, number: int, batch: np.ndarray, labels: np.ndarray) -> dict[str, Array]:
         """One update on this host's share of the batch. Returns each stream's loss."""
         place = jax.make_array_from_process_local_data if jax.process_count() > 1 else _put
         shares = (place(self._by_clip, x) for x in (batch, labels))
-        self._state, losses = self._update(self._state, *shares, np.int32(number))
+        self._state, losses = self._update(self._state, *shares, self._seed, np.int32(number))
         return losses
 
     def snapshot(self) -> TrainState:

@@ -10,6 +10,7 @@ from bioskel.measured import name_parts
 from bioskel.recording import Recording
 from bioskel.recovered import Recovered
 from kinematics import ANGLE_INDEX, DISTINCT_JOINTS, Joint
+from kinematics.model.rotations import length
 
 _DISTINCT = np.isin(list(Joint), range(Joint.SPINE_MID, DISTINCT_JOINTS))
 # An angle sits at a limit if it is there in this share of the frames.
@@ -39,10 +40,9 @@ class Quality:
 
 def _longest_gap(valid: Bool[np.ndarray, "frames joints"], times: np.ndarray, step: float) -> float:
     frames = np.flatnonzero(valid.any(-1))
-    moments = np.r_[times[0] - step, times[frames], times[-1] + step][:, None]
-    last_valid = np.where(
-        np.pad(valid[frames], ((1, 1), (0, 0)), constant_values=True), moments, -np.inf
-    )
+    moments = np.concatenate([times[:1] - step, times[frames], times[-1:] + step])[:, None]
+    edge = np.ones((1, valid.shape[1]), bool)
+    last_valid = np.where(np.concatenate([edge, valid[frames], edge]), moments, -np.inf)
     waits = moments[1:] - np.maximum.accumulate(last_valid)[:-1]
     return float(waits.max(initial=step) - step)
 
@@ -51,13 +51,13 @@ def assess(recording: Recording, recovered: Recovered) -> Quality:
     tracked = recovered.observed.any(1) & recording.tracked & _DISTINCT
     valid, present, step = recovered.valid, recovered.present, 1 / recovered.fps
     counted = present[..., None] & tracked[:, None]
-    believed = np.nonzero(valid & counted)
-    miss = np.linalg.norm(recovered.positions[believed] - recording.positions[believed], axis=-1)
+    miss = length(recovered.positions[present] - recording.positions[present])
+    miss = miss[(valid & counted)[present]]
     gaps = [
         _longest_gap(v[:, t], recovered.times, step) for v, t in zip(valid, tracked, strict=True)
     ]
     angles, measured = recovered.angles[present], recovered.angle_measured[present]
-    low, high = np.moveaxis(recovered.limits, -1, 0)
+    low, high = recovered.limits[..., 0], recovered.limits[..., 1]
     sitting = (((angles <= low) | (angles >= high)) & measured).mean(0) >= _SITTING_SHARE
     return Quality(
         mended_percent=100 * (1 - len(miss) / max(int(counted.sum()), 1)),

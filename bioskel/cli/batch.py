@@ -1,31 +1,31 @@
 """Runs many files through recovery: resumable, and carrying on past the bad ones."""
 
-import os
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import jax
 
 from bioskel import hosts
-from bioskel.analysis.quality import quality_line
+from bioskel.cli.pool import Pool, worker_pool
+from bioskel.cli.tasks import MOST_FRAMES_SENT, Companion, Job, Opened, Outputs, Reader, Stager
 from bioskel.console import progress, say, warn
 from bioskel.errors import InputError, blaming
-from bioskel.io.calibration import load_options
-from bioskel.io.files import file_digest, option_files, settings_digest, taking_turns
+from bioskel.io.files import option_files, settings_digest, taking_turns, text_digest
 from bioskel.io.finding import find_recordings
-from bioskel.io.journal import Journal, Origin, Writer
+from bioskel.io.journal import Journal
 from bioskel.io.packed import is_packed
-from bioskel.io.readers import check_file
-from bioskel.io.reading import check_options, read_file
+from bioskel.io.reading import check_options
 from bioskel.io.writers.packed import write_recovered
 from bioskel.options import ReadOptions, RecoveryOptions
-from bioskel.pipeline import recover_recordings
-from bioskel.recording import Recording
-from bioskel.recovered import Recovered
+from bioskel.pipeline import Recoverer, recover_recordings
+from kinematics.workers import chunks
+
+# What a worker is handed at once. Even the smallest file counts for this share of it.
+_GROUP_BYTES, _GROUP_FRAMES, _MOST_IN_GROUP = 1 << 23, 1 << 12, 48
 
 
 @dataclass
@@ -47,11 +47,11 @@ class Tally:
 def process_files(
     inputs: Sequence[Path | str],
     out: Path,
-    outputs: Callable[[Recording, Recovered], dict[str, Writer]],
+    outputs: Outputs,
     suffixes: tuple[str, ...],
     read: ReadOptions,
     recovery: RecoveryOptions,
-    companion: Callable[[Path], Path | None] = lambda _: None,
+    companion: Companion | None = None,
     variant: str = "",
     rewrites_packed: bool = False,
 ) -> Tally:
@@ -62,80 +62,103 @@ def process_files(
     `rewrites_packed`, a file of many clips is written again in its own form.
     """
     check_options(read)
-    load_options(recovery)
+    recoverer, tally = Recoverer.of(recovery, None), Tally()
     paths = find_recordings(inputs, out, option_files(read, recovery).values())
-    common, tally, pending = (
-        settings_digest(read, recovery, suffixes, variant),
-        Tally(),
-        deque[Origin](),
-    )
-
-    def rewrite(path: Path, stem: str) -> None:
-        ending, failed = path.suffix.lower(), tally.failed
-        with blaming(path):
-            origin = Origin(stem, os.path.realpath(path), file_digest(path), common)
-        if journal.is_finished(origin):
-            tally.skipped += 1
-            return
-        recover = partial(recover_recordings, options=recovery)
-        journal.write(origin, {ending: partial(write_recovered, path, read, recover, tally.fail)})
-        tally.written += 1
-        kept = f"; {tally.failed - failed} clips are as they were" * (tally.failed > failed)
-        say(f"{path.name} -> {stem}{ending}: recovered in the same layout{kept}")
-
-    def unfinished(jobs: list[tuple[Path, str]]) -> Iterator[Recording]:
-        for path, stem in progress(jobs, "Recovering", len(jobs)):
-            try:
-                with blaming(path):
-                    check_file(path)
-                    settings = common + (file_digest(other) if (other := companion(path)) else "")
-                    origin = Origin(stem, os.path.realpath(path), file_digest(path), settings)
-                    for changed in journal.changed(path, suffixes):
-                        new = stem + suffixes[0]
-                        warn(f"note: {changed} is not as bioskel wrote it, and is kept; see {new}")
-                    if journal.is_finished(origin):
-                        tally.skipped += 1
-                        continue
-                recording = read_file(path, read)
-            except InputError as error:
-                tally.fail(error)
-                continue
-            pending.append(origin)
-            yield recording
-
-    host = jax.process_index()
-    with ExitStack() as locks:
+    reader = Reader(read, settings_digest(read, recovery, suffixes, variant), companion)
+    with ExitStack() as stack:
+        pool = stack.enter_context(worker_pool(len(paths)))
+        hosts.join()
+        hosts.check_same_work(text_digest(paths, out, reader.settings))
+        host = jax.process_index()
         # The first host goes ahead, to wait for earlier commands on behalf of all.
         for is_my_turn in (host == 0, host > 0):
             if is_my_turn:
-                locks.enter_context(taking_turns(out, host))
+                stack.enter_context(taking_turns(out, host))
             hosts.meet("the folder is free")
         journal = Journal(out, host)
         journal.clear_partial()
-        # Every host names all the outputs before any writes, and then takes its own share.
+        stack.callback(journal.clear_partial)
+        stack.callback(pool.stop)
         packed = {path for path in paths if rewrites_packed and is_packed(path)}
-        # Such an output looks like its input, so only the journal tells that it is one.
-        paths = [path for path in paths if path not in packed or not journal.wrote(path)]
-        endings = [(path.suffix.lower(),) if path in packed else suffixes for path in paths]
-        jobs = list(zip(paths, journal.assign_stems(paths, endings), strict=True))
-        jobs = jobs[host :: jax.process_count()]
+        jobs = _own_jobs(paths, packed, suffixes, journal)
         hosts.part()
-        for path, stem in (job for job in jobs if job[0] in packed):
+        for job in (job for job in jobs if job.path in packed):
+            _rewrite(job, reader, recovery, journal, tally)
+        opened = _open_all([job for job in jobs if job.path not in packed], reader, pool, tally)
+        solved = recoverer.with_motions(opened, lambda each: each.recording.observations())
+        constants = recoverer.limits, recoverer.standing_zero
+        stager = Stager(outputs, out, suffixes[0], journal.tag, *constants)
+        groups = chunks(
+            solved, lambda x: x[0].frames + _GROUP_FRAMES // _MOST_IN_GROUP, _GROUP_FRAMES
+        )
+        for written in pool.map(
+            stager.write_all, groups, lambda x: x[-1][0].frames > MOST_FRAMES_SENT
+        ):
             try:
-                rewrite(path, stem)
+                if isinstance(written, InputError):
+                    raise written
+                with blaming(out):
+                    journal.commit(written.origin, written.parts)
+                    journal.remove_outdated(written.origin, suffixes)
             except InputError as error:
                 tally.fail(error)
-        jobs = [job for job in jobs if job[0] not in packed]
-        for recording, recovered in recover_recordings(unfinished(jobs), recovery):
-            origin = pending.popleft()
-            try:
-                with blaming(recording.path):
-                    line = quality_line(recording, recovered, origin.stem + suffixes[0])
-                    journal.write(origin, outputs(recording, recovered))
-                    journal.remove_outdated(origin, suffixes)
-            except InputError as error:
-                tally.fail(error)
-                continue
-            tally.written += 1
-            say(line)
+            else:
+                tally.written += 1
+                say(written.line)
     return tally
+
+
+def _own_jobs(
+    paths: list[Path], packed: set[Path], suffixes: tuple[str, ...], journal: Journal
+) -> list[Job]:
+    """Every host names all the outputs before any writes, and then takes its own share."""
+    # A packed output looks like its input, so only the journal tells that it is one.
+    paths = [path for path in paths if path not in packed or not journal.wrote(path)]
+    endings = [(path.suffix.lower(),) if path in packed else suffixes for path in paths]
+    named, jobs = list(zip(paths, journal.assign_stems(paths, endings), endings, strict=True)), []
+    for path, stem, own in named[jax.process_index() :: jax.process_count()]:
+        with blaming(path):
+            for changed in journal.changed(path, own):
+                warn(f"note: {changed} is not as bioskel wrote it, and is kept; see {stem}{own[0]}")
+            jobs.append(Job(path, stem, journal.finished(stem)))
+    return jobs
+
+
+def _size(job: Job) -> int:
+    with suppress(OSError):
+        return job.path.stat().st_size
+    return 0
+
+
+def _open_all(jobs: list[Job], reader: Reader, pool: Pool, tally: Tally) -> Iterator[Opened]:
+    results: Iterable[Any] = jobs
+    if pool.size:
+        groups = chunks(
+            jobs, lambda job: max(_size(job), _GROUP_BYTES // _MOST_IN_GROUP), _GROUP_BYTES
+        )
+        results = pool.map(reader.open_small, groups)
+    for result in progress(results, "Recovering", len(jobs)):
+        if isinstance(result := reader.open(result) if isinstance(result, Job) else result, Opened):
+            yield result
+        elif result is None:
+            tally.skipped += 1
+        else:
+            tally.fail(result)
+
+
+def _rewrite(
+    job: Job, reader: Reader, recovery: RecoveryOptions, journal: Journal, tally: Tally
+) -> None:
+    ending, failed = job.path.suffix.lower(), tally.failed
+    recover = partial(recover_recordings, options=recovery)
+    write = partial(write_recovered, job.path, reader.options, recover, tally.fail)
+    try:
+        if (origin := reader.origin(job)) is None:
+            tally.skipped += 1
+            return
+        journal.write(origin, ending, write)
+    except InputError as error:
+        return tally.fail(error)
+    tally.written += 1
+    kept = f"; {tally.failed - failed} clips are as they were" * (tally.failed > failed)
+    say(f"{job.path.name} -> {job.stem}{ending}: recovered in the same layout{kept}")

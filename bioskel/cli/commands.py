@@ -4,8 +4,10 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
+from functools import partial
 from json import dumps
 from pathlib import Path
+from typing import Any
 
 import tyro
 from tyro.conf import Positional
@@ -31,6 +33,12 @@ def demo(out: Path = Path("bioskel-demo")) -> int:
     return 0
 
 
+def _motion_files(format: Format, axes: Axes, _: Any, recovered: Any) -> Any:
+    from bioskel.io.writers import writers
+
+    return writers(recovered, format, axes)
+
+
 def recover(
     inputs: Positional[list[Path]],
     out: Path,
@@ -48,14 +56,14 @@ def recover(
         axes: For bvh, trc, mot and c3d. floor: level, and standing on the floor. input: only
             turned so that y is up.
     """
-    start_jax(device_per_core=True, with_hosts=True)
+    start_jax(device_per_core=True)
     from bioskel.cli.batch import process_files
-    from bioskel.io.writers import suffixes, writers
+    from bioskel.io.writers import suffixes
 
     tally = process_files(
         inputs,
         out,
-        lambda _, r: writers(r, format, axes),
+        partial(_motion_files, format, axes),
         suffixes(format),
         read,
         recovery,
@@ -121,7 +129,7 @@ def encode(
         inputs: Recordings, or folders of them.
         out: The folder to write to.
     """
-    start_jax(device_per_core=True, with_hosts=True)
+    start_jax(device_per_core=True)
     from bioskel.cli.batch import process_files
     from bioskel.encoding import encoded_files
     from bioskel.io.depth import find_depth
@@ -175,8 +183,10 @@ def train(
     options: TrainOptions, read: ReadOptions = _READ, recovery: RecoveryOptions = _RECOVERY
 ) -> int:
     """Train an action classifier, and score it on the data set's test clips."""
-    start_jax(device_per_core=False, with_hosts=True)
+    start_jax(device_per_core=False)
     from bioskel import hosts
+
+    hosts.join()
     from bioskel.recognition.train import train
 
     return int(bool(train(options, read, recovery, when_alone=hosts.part).unreadable))

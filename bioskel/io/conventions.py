@@ -4,7 +4,8 @@ import numpy as np
 from jaxtyping import Float
 
 from bioskel.errors import FileFault
-from kinematics import JOINT_NAMES, joints, knees_bend_forward, median
+from kinematics import JOINT_NAMES, Joint, joints, knees_bend_forward, median
+from kinematics.model.rotations import dot
 
 Positions = Float[np.ndarray, "frames 23 3"]
 
@@ -60,7 +61,7 @@ def sample_frames(values: Float[np.ndarray, "bodies frames joints 3"]) -> np.nda
 def span_sizes(positions: Positions) -> Float[np.ndarray, "spans 2"]:
     """Each span's median length, left and right, over an adult's in metres."""
     spans = positions[:, _STARTS] - positions[:, _ENDS]
-    return median(np.sqrt(np.einsum("...k,...k", spans, spans))) / _ADULT[:, None]
+    return median(np.sqrt(dot(spans, spans))) / _ADULT[:, None]
 
 
 def body_size(sizes: Float[np.ndarray, "spans 2"]) -> float:
@@ -99,13 +100,16 @@ def misplaced_joints(sizes: Float[np.ndarray, "spans 2"]) -> list[str]:
 
 def check_three_dimensional(points: Float[np.ndarray, "frames joints 3"]) -> None:
     """On the tracker's own joints, since a flat body's proportions may be anything."""
-    seen = points[np.isfinite(points[..., 0])]
-    spreads, low, high = np.ptp(seen, axis=0), seen.min(0), seen.max(0)
+    # NumPy reduces long rows many times faster than columns of three.
+    by_axis = np.ascontiguousarray(points.T)
+    lows, highs = np.fmin.reduce(by_axis, 1), np.fmax.reduce(by_axis, 1)
+    low, high = np.fmin.reduce(lows, 1), np.fmax.reduce(highs, 1)
+    spreads = high - low
     # A still figure can be flat, but no tracker in 3D puts it exactly on the camera's plane.
     if (spreads == 0).any():
         axis = int(spreads.argmin())
         raise FileFault(f"every {'xyz'[axis]} is {low[axis]:g}: the joints are 2D, not 3D")
-    extent = median(np.fmax.reduce(points, 1) - np.fmin.reduce(points, 1))
+    extent = median((highs - lows).T)
     height, is_score = extent[:2].max(), low[2] >= 0 and high[2] <= 1.2
     in_pixels = height > 20 and (is_score or extent[2] < _THINNEST * height)
     in_unit_square = low[:2].min() >= 0 and high[:2].max() <= 1 and is_score
@@ -118,13 +122,14 @@ def check_three_dimensional(points: Float[np.ndarray, "frames joints 3"]) -> Non
 
 def check_not_normalised(positions: Positions) -> None:
     """MediaPipe's other landmarks lie in the picture, with y down and the hips at depth 0."""
-    seen, hips = positions[np.isfinite(positions[..., 0])], median(positions[:, _HIPS].mean(1))
-    trunk = hips[1] - median(positions[:, _SHOULDERS, 1].mean(1))
-    hip_depth = median(np.abs(positions[:, _HIPS, 2].mean(1)))
-    if not len(seen) or not (seen[:, :2] > -0.05).mean() > 0.95:
+    picture = positions[..., :2]
+    if not (picture > -0.05).sum() > 0.95 * (count := np.isfinite(picture).sum()):
         return
+    centres = positions[:, _HIPS].mean(1)
+    hips, hip_depth = median(centres), median(np.abs(centres[:, 2]))
+    trunk = hips[1] - median(positions[:, _SHOULDERS, 1].mean(1))
     in_picture = (
-        (seen[:, :2] < 1.5).mean() > 0.95 and 0.05 < hips[0] < 0.95 and 0.05 < hips[1] < 1.2
+        (picture < 1.5).sum() > 0.95 * count and 0.05 < hips[0] < 0.95 and 0.05 < hips[1] < 1.2
     )
     in_pixels = trunk > 5 and hip_depth < trunk / 100
     if in_pixels or (in_picture and (hip_depth < 0.01 or (0 < trunk < 0.25 and hip_depth < 0.5))):
@@ -154,7 +159,7 @@ def find_scale(size: float, stated: str | None) -> tuple[float, str | None]:
 
 def shows_trunk(positions: Positions) -> bool:
     seen = np.isfinite(positions[..., 0]).any(0)
-    return bool(seen[joints("spine_mid")].all() or (seen[_HIPS].all() and seen[_SHOULDERS].all()))
+    return bool(seen[Joint.SPINE_MID] or (seen[_HIPS].all() and seen[_SHOULDERS].all()))
 
 
 def axis_vector(axis: str) -> Float[np.ndarray, "3"]:

@@ -4,7 +4,6 @@ import hashlib
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import IO
@@ -13,12 +12,18 @@ from uuid import uuid4
 from bioskel.console import warn
 from bioskel.errors import InputError, blaming
 from bioskel.options import ReadOptions, RecoveryOptions
+from kinematics.programs import source_digest
+
+
+def partial_path(folder: Path, tag: str = "") -> Path:
+    """For a file that is not yet whole. See `clear_partial` for `tag`."""
+    return folder / f".bioskel-{tag}{uuid4().hex}.partial"
 
 
 @contextmanager
-def replacing(path: Path, tag: str = "") -> Iterator[IO[bytes]]:
-    """A file that takes `path`'s place only once it is complete. See `clear_partial` for `tag`."""
-    partial = path.with_name(f".bioskel-{tag}{uuid4().hex}.partial")
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """A file that takes `path`'s place only once it is complete."""
+    partial = partial_path(path.parent)
     with blaming(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -81,19 +86,6 @@ def text_digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 
 
-@cache
-def code_digest() -> str:
-    """Changes with any of our source, so that nothing cached outlives the code that made it."""
-    packages = (import_module(name).__path__[0] for name in ("bioskel", "kinematics", "encoders"))
-    sources = [
-        path
-        for package in packages
-        for path in sorted(Path(package).rglob("*"))
-        if path.suffix in (".py", ".npz")
-    ]
-    return text_digest(*map(file_digest, sources))
-
-
 def option_files(read: ReadOptions, recovery: RecoveryOptions) -> dict[str, Path]:
     named = {
         "layout": read.layout,
@@ -107,7 +99,9 @@ def option_files(read: ReadOptions, recovery: RecoveryOptions) -> dict[str, Path
 def settings_digest(read: ReadOptions, recovery: RecoveryOptions, *more: object) -> str:
     """Covers the contents of the files that the options name, and our own code."""
     contents = [file_digest(path) for path in option_files(read, recovery).values()]
-    return text_digest(read, recovery, contents, code_digest(), more)
+    packages = (import_module(name).__path__[0] for name in ("bioskel", "kinematics", "encoders"))
+    code = [source_digest(Path(package)) for package in packages]
+    return text_digest(read, recovery, contents, code, more)
 
 
 def cache_folder() -> Path:

@@ -111,8 +111,10 @@ def _named(tracks: Tracks, stated: str | None) -> Layout | None:
 
 def _mark_lost(points: Points) -> None:
     """Trackers write a lost joint as zeros, but so does centring a skeleton on one joint."""
-    points[~(np.abs(points) < _FARTHEST).all(-1)] = np.nan
-    zero = (points == 0).all(-1)
+    x, y, z = np.abs(points).transpose(3, 0, 1, 2)
+    reach = np.maximum(np.maximum(x, y), z)
+    points[~(reach < _FARTHEST)] = np.nan
+    zero = reach == 0
     if not zero.any():
         return
     points[zero] = np.nan

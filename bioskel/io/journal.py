@@ -4,13 +4,13 @@ import json
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from itertools import chain, count
 from pathlib import Path
 from typing import IO, NamedTuple
 
 from bioskel.errors import FileFault, blaming
-from bioskel.io.files import clear_partial, file_digest, replacing, stream_digest
+from bioskel.io.files import clear_partial, file_digest, partial_path, stream_digest
 
 Writer = Callable[[IO[bytes]], object]
 _TAKEN = "exists, and is not as bioskel wrote it; move it or change --out"
@@ -23,6 +23,28 @@ class Origin(NamedTuple):
     source: str = ""
     content: str = ""
     settings: str = ""
+
+
+class Staged(NamedTuple):
+    """A whole file that has yet to take its name."""
+
+    partial: Path
+    stamp: int
+    size: int
+    digest: str
+
+
+def stage(path: Path, write: Writer, tag: str = "") -> Staged:
+    """Writes beside `path`. It needs no journal, so any process can do it."""
+    partial = partial_path(path.parent, tag)
+    with blaming(path), ExitStack() as on_failure:
+        on_failure.callback(partial.unlink, missing_ok=True)
+        with partial.open("x+b") as file:
+            write(file)
+            file.flush()
+            digest, status = stream_digest(file), os.fstat(file.fileno())
+        on_failure.pop_all()
+    return Staged(partial, status.st_mtime_ns, status.st_size, digest)
 
 
 class _Entry(NamedTuple):
@@ -43,11 +65,9 @@ class Journal:
     """An entry is written before its file appears, so a kill at any moment loses only work."""
 
     def __init__(self, folder: Path, host: int = 0) -> None:
-        self._folder, self._path, self._tag = (
-            folder,
-            folder / f".bioskel-journal-{host}",
-            f"{host}-",
-        )
+        self._folder, self._path = folder, folder / f".bioskel-journal-{host}"
+        self.tag = f"{host}-"
+        """For this host's partial files."""
         self._by_output: dict[str, list[_Entry]] = defaultdict(list)
         # Folded, because the folder may be on a file system that ignores case.
         self._by_stem: dict[str, set[str]] = defaultdict(set)
@@ -134,13 +154,10 @@ class Journal:
                 take(index, chain([path.stem], (f"{path.stem}-{end}" for end in tails)))
         return [stems[index] for index in range(len(inputs))]
 
-    def is_finished(self, origin: Origin) -> bool:
-        current = [
-            maker
-            for maker in self._outputs(origin.stem).values()
-            if maker and (maker.content, maker.settings) == (origin.content, origin.settings)
-        ]
-        return bool(current) and len(current) == current[0].parts
+    def finished(self, stem: str) -> set[tuple[str, str]]:
+        """The content and settings of each origin whose files are all there."""
+        makers = [(x.content, x.settings, x.parts) for x in self._outputs(stem).values() if x]
+        return {maker[:2] for maker in makers if makers.count(maker) == maker[2]}
 
     def check_replaceable(self, name: str) -> None:
         """Raises now what `write` would, to spare the work in between."""
@@ -148,25 +165,27 @@ class Journal:
             if os.path.lexists(self._folder / name) and not self._maker(name):
                 raise FileFault(_TAKEN)
 
-    def write(self, origin: Origin, parts: Mapping[str, Writer]) -> None:
-        """Writes each part under the stem and its ending, unless that would lose a file."""
-        for ending, write in parts.items():
-            path = self._folder / (name := origin.stem + ending)
-            with replacing(path, self._tag if origin.source else "") as file:
-                write(file)
-                file.flush()
-                digest, status = stream_digest(file), os.fstat(file.fileno())
-                is_same = path.is_file() and path.stat().st_size == status.st_size
-                if os.path.lexists(path) and not (
-                    self._maker(name) or (is_same and file_digest(path) == digest)
-                ):
-                    raise FileFault(_TAKEN)
-                entry = _Entry(
-                    status.st_mtime_ns, name, *origin, status.st_size, len(parts), digest
-                )
-                with self._path.open("a", encoding="utf-8") as journal:
-                    journal.write(f"\n{json.dumps(entry)}")
-                self._remember(entry)
+    def commit(self, origin: Origin, parts: Mapping[str, Staged]) -> None:
+        """Names each part by the stem and its ending, unless that would lose a file."""
+        with ExitStack() as on_failure:
+            for part in parts.values():
+                on_failure.callback(part.partial.unlink, missing_ok=True)
+            for ending, part in parts.items():
+                with blaming(path := self._folder / (name := origin.stem + ending)):
+                    if os.path.lexists(path) and not (self._maker(name) or _holds(path, part)):
+                        raise FileFault(_TAKEN)
+                    entry = _Entry(part.stamp, name, *origin, part.size, len(parts), part.digest)
+                    with self._path.open("ab") as journal:
+                        journal.write(f"\n{json.dumps(entry)}".encode())
+                    self._remember(entry)
+                    os.replace(part.partial, path)
+            on_failure.pop_all()
+
+    def write(self, origin: Origin, ending: str, write: Writer) -> None:
+        """Stages and commits an origin's only file."""
+        with blaming(path := self._folder / (origin.stem + ending)):
+            self._folder.mkdir(parents=True, exist_ok=True)
+        self.commit(origin, {ending: stage(path, write, self.tag if origin.source else "")})
 
     def remove_outdated(self, origin: Origin, suffixes: tuple[str, ...]) -> None:
         """Our own files that the source no longer makes, such as a second body's."""
@@ -177,7 +196,11 @@ class Journal:
                 (self._folder / name).unlink()
 
     def clear_partial(self) -> None:
-        clear_partial(self._folder, self._tag)
+        clear_partial(self._folder, self.tag)
+
+
+def _holds(path: Path, part: Staged) -> bool:
+    return path.is_file() and path.stat().st_size == part.size and file_digest(path) == part.digest
 
 
 def _is_from(entry: _Entry, source: str) -> bool:
@@ -191,4 +214,4 @@ def _is_from(entry: _Entry, source: str) -> bool:
 
 def write_own(path: Path, write: Writer) -> None:
     """Writes one file. It may replace only one that we wrote, and that nobody has changed."""
-    Journal(path.parent).write(Origin(path.name), {"": write})
+    Journal(path.parent).write(Origin(path.name), "", write)

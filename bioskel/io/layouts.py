@@ -101,6 +101,10 @@ class Layout:
                     break
         return matrix, tracked
 
+    @cached_property
+    def _is_whole(self) -> bool:
+        return bool(self.matrix.any(-1).all())
+
     @property
     def matrix(self) -> Float[np.ndarray, "23 joints"]:
         """Each of the model's joints as a blend of the tracker's; zeros if it cannot be made."""
@@ -114,6 +118,8 @@ class Layout:
     def to_model(self, values: Float[np.ndarray, "*b joints k"]) -> Float[np.ndarray, "*b 23 k"]:
         """Maps positions onto the model. A joint is NaN if any that it is made from is."""
         matrix = self.matrix
+        if self._is_whole and np.isfinite(values).all():
+            return matrix @ values
         lost = ~np.isfinite(values.sum(-1, keepdims=True))
         spoiled = ((matrix > 0).astype(float) @ lost > 0) | ~matrix.any(-1, keepdims=True)
         return np.where(spoiled, np.nan, matrix @ np.where(lost, 0.0, values))

@@ -93,6 +93,8 @@ def trace(tracks: Tracks, options: ReadOptions, path: Path) -> tuple[Recording, 
 
     def by_person(values: np.ndarray, absent: float, dtype: type) -> np.ndarray:
         shape = (len(sources), len(times), *values.shape[2:])
+        if shape == values.shape and not sources.any():  # One person, who is always there.
+            return values.astype(dtype, copy=False)
         # Zeros cost no memory until they are written to.
         whole: np.ndarray = np.full(shape, absent, dtype) if absent else np.zeros(shape, dtype)
         person, frame = np.nonzero(sources >= 0)

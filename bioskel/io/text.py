@@ -7,12 +7,21 @@ from typing import Any
 from bioskel.errors import parsing
 
 
-def read_text(path: Path) -> str:
-    """UTF-8, anything with a byte-order mark, or Excel's Windows-1252. Lines end in a line feed."""
+def _decoded(path: Path) -> str:
+    """UTF-8, anything with a byte-order mark, or Excel's Windows-1252."""
     from bs4 import UnicodeDammit
 
-    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup
-    return (text or "").replace("\r\n", "\n").replace("\r", "\n")
+    return UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+
+
+def read_text(path: Path) -> str:
+    """Lines end in a line feed."""
+    return _decoded(path).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_lines(path: Path) -> list[str]:
+    """Stripped, and without the empty ones."""
+    return list(filter(None, map(str.strip, _decoded(path).splitlines())))
 
 
 def as_text(cell: object) -> object:

@@ -1,6 +1,8 @@
 """The samples of clips that a network trains on, and those that it scores."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -10,8 +12,10 @@ from bioskel.recognition.lesson import Lesson
 from bioskel.recognition.settings import ResNetSettings
 from encoders.augmentation import LIMB_PAIRS, retimed, with_limbs_of
 from encoders.clip import resample, slowed, unpack
+from kinematics.workers import ahead
 
 _MOST_CUT_IN_SCORING = 0.1
+_BATCHES_AHEAD = 4
 
 
 class TrainingBatches:
@@ -34,6 +38,11 @@ class TrainingBatches:
             for epoch in set(epochs.tolist())
         }
         return np.array([orders[epoch][place] for epoch, place in zip(epochs, places, strict=True)])
+
+    def stream(self, steps: range) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Made in the background, ahead of the steps that take them."""
+        with ThreadPoolExecutor(1) as pool:
+            yield from ahead(pool, self.__getitem__, steps, _BATCHES_AHEAD)
 
     def __getitem__(self, step: int) -> tuple[np.ndarray, np.ndarray]:
         """This host's share of the tables, and their labels."""

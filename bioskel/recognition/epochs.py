@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 from math import ceil
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from bioskel.console import progress
 from bioskel.errors import InputError
 from bioskel.recognition.batches import TrainingBatches
 from bioskel.recognition.lesson import Curves
+from bioskel.recognition.model import compile_network
 from networks import training
 from networks.checkpoints import Checkpoints
 from networks.streams import JOINT, Streams
@@ -32,9 +34,8 @@ def run_epochs(
     s = batches.settings
     steps = max(ceil(s.epochs * batches.clips / s.batch), s.fewest_steps)
     optimizer = {"sgd": training.sgd, "adamw": training.adamw}[s.optimizer]
-    trainer = training.Trainer(
-        model, optimizer(steps, s.rate, s.weight_decay), encode, batches.seed, s.label_smoothing
-    )
+    updates, jit = optimizer(steps, s.rate, s.weight_decay), partial(compile_network, s.precision)
+    trainer = training.Trainer(model, updates, encode, batches.seed, s.label_smoothing, jit)
     names = sorted([*s.streams, *[JOINT] * (s.fusion == JOINT)])
     losses, accuracy = np.full((steps, len(names)), np.nan), np.full(steps, np.nan)
     checkpoints = Checkpoints(folder)
@@ -47,8 +48,9 @@ def run_epochs(
         return {"epoch": epochs, **columns, "validation accuracy": accuracy[:step]}
 
     interval, pending, logged = min(ceil(steps / _CHECKPOINTS), _MOST_STEPS_UNSAVED), [], 0.0
-    for step in progress(range(done + 1, steps + 1), "Training", steps - done):
-        pending.append(trainer.step(step, *batches[step - 1]))
+    upcoming = progress(batches.stream(range(done, steps)), "Training", steps - done)
+    for step, batch in enumerate(upcoming, done + 1):
+        pending.append(trainer.step(step, *batch))
         saves = step % interval == 0 or step == steps
         if not saves and time.monotonic() < logged + _SECONDS_BETWEEN_LOGS:
             continue

@@ -13,6 +13,7 @@ from bioskel.clip_features import BY_FRAME, OUTWARDS
 from bioskel.errors import InputError
 from bioskel.io.journal import write_own
 from bioskel.io.layouts import LAYOUTS, Layout
+from bioskel.recognition.model import at_precision
 from bioskel.recognition.plugins import Plugins
 from bioskel.recognition.run_folder import load_run
 from bioskel.recognition.settings import ResNetSettings
@@ -64,5 +65,7 @@ def export_run(folder: Path, out: Path, layout: str | None, plugins: Plugins) ->
     arguments: list[Any] = [jax.ShapeDtypeStruct(shape, jnp.float32) for shape in shapes]
     if not all(stream.endswith("-raw") for stream in run.settings.streams):
         arguments.append(jax.eval_shape(lambda: _recovered_arrays(frames)))
-    exported = jax.export.export(jax.jit(classify), platforms=_PLATFORMS)(*arguments)
+    exported = jax.export.export(
+        jax.jit(at_precision(classify, run.settings.precision)), platforms=_PLATFORMS
+    )(*arguments)
     write_own(out, lambda file: file.write(exported.serialize()))

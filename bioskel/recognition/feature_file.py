@@ -10,6 +10,7 @@ from math import prod
 from pathlib import Path
 from shutil import copyfileobj
 from tempfile import TemporaryFile
+from threading import Lock
 from typing import IO, Any
 
 import numpy as np
@@ -35,7 +36,7 @@ class FeatureFile:
     """It stays open, so clearing the cache during a run does no harm."""
 
     def __init__(self, file: IO[bytes], index: Any) -> None:
-        self._file, self.index = file, index
+        self._file, self.index, self._reading = file, index, Lock()
         weakref.finalize(self, file.close)
 
     @classmethod
@@ -70,8 +71,9 @@ class FeatureFile:
         return made
 
     def array(self, offset: int, shape: Sequence[int]) -> np.ndarray:
-        self._file.seek(offset)
-        return np.frombuffer(self._file.read(4 * prod(shape)), np.float32).reshape(shape)
+        with self._reading:
+            self._file.seek(offset)
+            return np.frombuffer(self._file.read(4 * prod(shape)), np.float32).reshape(shape)
 
 
 def _scratch_file(folder: Path) -> IO[bytes]:

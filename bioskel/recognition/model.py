@@ -1,5 +1,9 @@
 """The encoder and the untrained networks that settings describe."""
 
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from flax import nnx
@@ -12,10 +16,30 @@ from encoders import STREAMS
 from encoders.clip import COLUMN_COUNT, unpack
 from encoders.encoder import Encoder
 from kinematics import Limits
+from kinematics.parallel import repeatable
 from networks.backbone import Adopted, Backbone
 from networks.pretrained import fetch_weights, load_weights
 from networks.resnet import ResNet, TimeResNet
 from networks.streams import JOINT, Streams
+
+
+def at_precision(function: Callable[..., Any], precision: str) -> Callable[..., Any]:
+    """Left alone, a GPU multiplies float32 as TF32, and a TPU as bfloat16."""
+
+    @wraps(function)
+    def exact(*arguments: Any) -> Any:
+        with jax.default_matmul_precision("highest"):
+            return function(*arguments)
+
+    return exact if precision == "float32" else function
+
+
+def compile_network(
+    precision: str, function: Callable[..., Any], **options: Any
+) -> Callable[..., Any]:
+    """`jax.jit`, at that precision, and with the same result in every run."""
+    options["compiler_options"] = repeatable(jax.default_backend())
+    return jax.jit(at_precision(function, precision), **options)
 
 
 def make_encoder(settings: ResNetSettings, limits: Limits, plugins: Plugins) -> Encoder:

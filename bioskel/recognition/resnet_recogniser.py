@@ -23,7 +23,7 @@ from bioskel.recognition.batches import TrainingBatches, scoring_crops
 from bioskel.recognition.epochs import run_epochs
 from bioskel.recognition.familiarity import Familiar, outline
 from bioskel.recognition.lesson import Curves, Lesson, Verdicts
-from bioskel.recognition.model import load_pretrained, make_encoder, make_networks
+from bioskel.recognition.model import compile_network, load_pretrained, make_encoder, make_networks
 from bioskel.recognition.plugins import Plugins
 from bioskel.recognition.settings import ResNetSettings
 from bioskel.recognition.symmetry import safe_augmentation
@@ -53,11 +53,10 @@ class ResNetRecogniser:
         self._familiar: Familiar | None = None
         self.model: Streams
 
-        @partial(jax.jit, static_argnums=0)
         def compiled(graph: nnx.GraphDef, state: nnx.State, crops: Array) -> Any:
             return self.apply(nnx.merge(graph, state), crops)
 
-        self._compiled_apply = compiled
+        self._compiled_apply = compile_network(settings.precision, compiled, static_argnums=0)
 
     def extract(
         self, recording: Recording, recovered: Recovered, frames: slice, depth: Path | None

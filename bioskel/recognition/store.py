@@ -9,8 +9,10 @@ from itertools import groupby
 from pathlib import Path
 from typing import IO, NamedTuple
 
+import jax
 import numpy as np
 
+from bioskel import hosts
 from bioskel.console import progress
 from bioskel.datasets import Example
 from bioskel.errors import InputError, MachineError, blaming
@@ -72,16 +74,31 @@ class Store:
         kind: object,
         read: ReadOptions,
         recovery: RecoveryOptions,
+        is_shared: bool = False,
     ):
+        """If it `is_shared`, every host makes it at once, and each recovers a part of the files."""
         check_options(read)
         paths = [str(example.path) for example in examples]
         key = settings_digest(read, recovery, kind, data_digest(examples), paths)
-        path = cache_folder() / "features" / f"{key}.bin"
-        self._file = FeatureFile.open(path) or FeatureFile.make(
-            path, lambda file: _fill(file, examples, extract, read, recovery)
-        )
-        entries = self._file.index
+        count, own = (jax.process_count(), jax.process_index()) if is_shared else (1, 0)
+        part_of = {path: k % count for k, path in enumerate(dict.fromkeys(paths))}
+
+        def open_part(part: int) -> FeatureFile:
+            members = [each for each in examples if part_of[str(each.path)] == part]
+            path = cache_folder() / "features" / f"{key}-{part + 1}-of-{count}.bin"
+            return FeatureFile.open(path) or FeatureFile.make(
+                path, lambda file: _fill(file, members, extract, read, recovery)
+            )
+
+        mine = open_part(own)
+        if is_shared:
+            hosts.meet("each part of the features is made")
+        # A host that cannot see the others' cache makes their parts too.
+        parts = [mine if part == own else open_part(part) for part in range(count)]
+        indices = [iter(part.index) for part in parts]
+        entries = [next(indices[part_of[path]]) for path in paths]
         kept = [k for k, entry in enumerate(entries) if not isinstance(entry, str)]
+        self._files = [parts[part_of[paths[k]]] for k in kept]
         self.examples, self.entries = (
             [examples[k] for k in kept],
             [Stored(*entries[k]) for k in kept],
@@ -95,7 +112,7 @@ class Store:
 
     def __getitem__(self, index: int) -> np.ndarray:
         offset, shape, *_ = self.entries[index]
-        return self._file.array(offset, shape)
+        return self._files[index].array(offset, shape)
 
 
 def _fill(

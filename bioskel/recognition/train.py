@@ -85,6 +85,8 @@ def train(
             start_from=text_digest(replace(origin, data="")) if origin else None,
         )
 
+    hosts.check_same_work(text_digest(replace(planned, data=""), options.seeds, options.out))
+
     def train_one(own: TrainOptions, is_last: bool) -> Metrics:
         run, folder = replace(planned, seed=own.seed), own.out
         earlier_run(run, folder)  # A stranger's folder is refused before a lock is put in it.
@@ -112,7 +114,12 @@ def train(
 
 def _store(run: Run, recogniser: Recogniser, listing: Listing) -> Store:
     store = Store(
-        listing.examples, recogniser.extract, recogniser.feature_kind, run.read, run.recovery
+        listing.examples,
+        recogniser.extract,
+        recogniser.feature_kind,
+        run.read,
+        run.recovery,
+        is_shared=True,
     )
     for note in (*listing.notes, *sorted({note for each in store.entries for note in each.notes})):
         say(f"note: {note}")

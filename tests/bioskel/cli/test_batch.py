@@ -6,9 +6,10 @@ import pytest
 from PIL import Image
 
 import bioskel
+from bioskel.cli.tasks import MOST_FRAMES_SENT
 from bioskel.simulation import as_kinect25
 from kinematics import ADULT_BONE_LENGTHS
-from tests.support import assert_valid_motion, finish, loopback_hosts, spoiled, take
+from tests.support import assert_valid_motion, error_mm, finish, loopback_hosts, spoiled, take
 
 
 def save(path, seed=0, movement="squat"):
@@ -86,19 +87,38 @@ def test_no_output_overwrites_an_input_or_a_strangers_file(command, tmp_path):
 def test_a_killed_batch_leaves_whole_files_and_finishes_on_several_devices(spawn, tmp_path):
     paths = [save(tmp_path / "in" / f"{seed}.npy", seed) for seed in range(300)]
     arguments = ("-m", "bioskel", "recover", tmp_path / "in", "--out", tmp_path / "out")
-    process = spawn(*arguments, JAX_NUM_CPU_DEVICES=3)
+    # This one is compiled as it is for users.
+    settings = {"JAX_NUM_CPU_DEVICES": 3, "BIOSKEL_WORKERS": 2, "XLA_FLAGS": ""}
+    process = spawn(*arguments, **settings)
     while len(outputs(tmp_path / "out")) < 5 and process.poll() is None:
         time.sleep(0.005)
     process.kill()
     process.communicate()
     done = [bioskel.load_recovered(tmp_path / "out" / name) for name in outputs(tmp_path / "out")]
     assert f"{300 - len(done)} written, {len(done)} already" in finish(
-        spawn(*arguments, JAX_NUM_CPU_DEVICES=3)
+        spawn(*arguments, **settings)
     )
     assert len(outputs(tmp_path / "out")) == 300 and not list((tmp_path / "out").glob("*.partial"))
     for path in paths[::37]:
         stored = bioskel.load_recovered(tmp_path / "out" / f"{path.stem}.npz")
-        np.testing.assert_allclose(stored.positions, bioskel.recover(path).positions, atol=1e-5)
+        assert error_mm(stored.positions, bioskel.recover(path).positions).mean() < 0.01
+
+
+def test_workers_change_no_line_and_no_byte(command, spawn, tmp_path):
+    for seed in range(12):
+        save(tmp_path / "in" / f"{seed}.npy", seed)
+    (tmp_path / "in" / "3.npy").write_bytes(b"damaged")
+    too_long_to_send = np.full((MOST_FRAMES_SENT + 1, 25, 3), np.nan)
+    too_long_to_send[:48] = as_kinect25(take())
+    np.save(tmp_path / "in" / "5.npy", too_long_to_send)
+    _, out, errors = command("recover", tmp_path / "in", "--out", tmp_path / "alone")
+    arguments = ("-m", "bioskel", "recover", tmp_path / "in", "--out", tmp_path / "shared")
+    printed, again = (
+        spawn(*arguments, BIOSKEL_WORKERS=3, JAX_NUM_CPU_DEVICES=1).communicate()[0] for _ in "12"
+    )
+    assert printed.splitlines() == errors + out.splitlines() and "11 already up to date" in again
+    for name in outputs(tmp_path / "alone"):
+        assert len({(tmp_path / x / name).read_bytes() for x in ("alone", "shared")}) == 1
 
 
 def test_two_hosts_share_the_files_and_match_one(spawn, tmp_path):

@@ -135,11 +135,11 @@ def test_a_second_command_waits_its_turn(host, data, spawn, tmp_path):
 
 
 SLOW_HOST = """
-import functools, os, sys, time, jax, bioskel.cli, bioskel.cli.batch as batch
+import functools, os, sys, time, jax, bioskel.cli, bioskel.cli.tasks as tasks
 join = jax.distributed.initialize
 jax.distributed.initialize = functools.partial(join, shutdown_timeout_seconds=3)
-read = batch.read_file
-batch.read_file = lambda *a: time.sleep(12 * int(os.environ["JAX_PROCESS_ID"])) or read(*a)
+read = tasks.read_file
+tasks.read_file = lambda *a: time.sleep(8 * int(os.environ["JAX_PROCESS_ID"])) or read(*a)
 sys.exit(bioskel.cli.main(sys.argv[1:]))
 """
 
@@ -207,7 +207,7 @@ def test_a_passing_failure_drops_no_clip(error, features):
 
 @pytest.mark.parametrize("bug", [NameError, ValueError])
 @pytest.mark.parametrize(
-    "place", ["io.conventions.find_up", "io.readers.arrays.split_joints", "cli.batch.quality_line"]
+    "place", ["io.conventions.find_up", "io.readers.arrays.split_joints", "cli.tasks.quality_line"]
 )
 def test_our_bugs_are_not_blamed_on_the_file(place, bug, data, command, monkeypatch, tmp_path):
     def fail(*_):

@@ -1,6 +1,8 @@
 import json
+import os
 import shutil
 import time
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -101,6 +103,8 @@ def test_data_parallel_training_matches_one_device(spread, run, data, spawn, tmp
     places = [{"JAX_NUM_CPU_DEVICES": 2}] if spread == "devices" else loopback_hosts()
     for process in [spawn(*train_arguments(data, tmp_path), **place) for place in places]:
         finish(process)
+    parts = Path(os.environ["BIOSKEL_CACHE"], "features").glob("*-of-2.bin")
+    assert spread == "devices" or len(list(parts)) == 2
     np.testing.assert_allclose(losses(tmp_path)[:10], losses(run)[:10], atol=5e-3)
     assert bioskel.predict(tmp_path, data / "wave" / "wave0.npy")[0].label == "wave"
 
