@@ -15,7 +15,7 @@ from jaxtyping import Array, Float
 
 Result = TypeVar("Result")
 
-_CPU_TILE, _ACCELERATOR_TILE = 128, 1 << 17
+_CPU_TILE, _ACCELERATOR_TILE = 128, 1 << 15
 _AXIS = "devices"
 
 compiling_for = jax.make_user_context(None)

@@ -3,7 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -18,7 +18,7 @@ def core_count() -> int:
 def chunks(items: Iterable[Item], size: Callable[[Item], int], most: int) -> Iterator[list[Item]]:
     """Each ends with the item that brings its total size to `most`. The first few are smaller, so
     that what comes next can start."""
-    chunk, total, full = [], 0, most // 8
+    chunk, total, full = [], 0, most // 16
     for item in items:
         chunk.append(item)
         if (total := total + size(item)) >= full:
@@ -42,3 +42,11 @@ def ahead(
             yield pending.popleft().result()
     while pending:
         yield pending.popleft().result()
+
+
+def in_threads(
+    work: Callable[[Item], Result], items: Iterable[Item], lead: int, threads: int | None = None
+) -> Iterator[Result]:
+    """`ahead`, by default with a thread for each item under way."""
+    with ThreadPoolExecutor(threads or lead + 1) as pool:
+        yield from ahead(pool, work, items, lead)

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -12,7 +11,7 @@ from bioskel.recognition.lesson import Lesson
 from bioskel.recognition.settings import ResNetSettings
 from encoders.augmentation import LIMB_PAIRS, retimed, with_limbs_of
 from encoders.clip import resample, slowed, unpack
-from kinematics.workers import ahead
+from kinematics.workers import in_threads
 
 _MOST_CUT_IN_SCORING = 0.1
 _BATCHES_AHEAD = 4
@@ -41,8 +40,7 @@ class TrainingBatches:
 
     def stream(self, steps: range) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Made in the background, ahead of the steps that take them."""
-        with ThreadPoolExecutor(1) as pool:
-            yield from ahead(pool, self.__getitem__, steps, _BATCHES_AHEAD)
+        return in_threads(self.__getitem__, steps, _BATCHES_AHEAD, threads=1)
 
     def __getitem__(self, step: int) -> tuple[np.ndarray, np.ndarray]:
         """This host's share of the tables, and their labels."""

@@ -82,16 +82,28 @@ def check_shapes(observation: Observation, tree: Tree) -> None:
         raise ValueError(f"confidence has shape {np.shape(confidence)}; expected {expected[:2]}")
 
 
-def _is_unbroken(observation: Observation, steps: Float[np.ndarray, " steps"]) -> bool:
-    """A quick test that most clips pass: the torso is seen, and moves, in every frame."""
+def _masked(observation: Observation, frames: Any, tree: Tree) -> tuple[np.ndarray, np.ndarray]:
+    positions, _, confidence = observation
+    return mask_lost(positions[frames], None if confidence is None else confidence[frames], tree)
+
+
+def _shown_and_same(observation: Observation, tree: Tree) -> tuple[np.ndarray, np.ndarray]:
+    """Which frames show a body, and which repeat the one before. The torso settles most."""
     torso, confidence = observation.positions[:, _TORSO], observation.confidence
-    return bool(
-        len(steps)
-        and steps.max() <= LONGEST_BRIDGED_GAP
-        and np.isfinite(torso.sum())
-        and (confidence is None or confidence[:, _TORSO].min() > 0)
-        and (torso[1:, 0, 0] != torso[:-1, 0, 0]).all()
-    )
+    shown = np.isfinite(torso.reshape(len(torso), 12).sum(-1))
+    if confidence is not None and not (vouched := confidence[:, _TORSO] > 0).all():
+        shown &= vouched.all(-1)
+    same, moved = np.zeros(len(torso), bool), torso[1:, 0, 0] != torso[:-1, 0, 0]
+    if shown.all() and moved.all():
+        return shown, same
+    has_any = np.isfinite(observation.positions[..., 0]).any(-1)
+    unsure = np.flatnonzero(has_any & ~shown)
+    pairs = np.flatnonzero(has_any[1:] & has_any[:-1] & ~(moved & shown[1:] & shown[:-1]))
+    points, weights = _masked(observation, np.concatenate([unsure, pairs, pairs + 1]), tree)
+    shown[unsure] = enough_seen(weights[: len(unsure)] > 0)
+    before, after = points[len(unsure) :].reshape(2, len(pairs), 3 * len(tree))
+    same[pairs + 1] = (before == after).all(-1) & after.any(-1)
+    return shown, same
 
 
 class Clip:
@@ -102,50 +114,39 @@ class Clip:
         positions, times, confidence = (x if x is None else np.asarray(x) for x in observation)
         self.wanted = Observation(positions, times := np.asarray(times, float), confidence)
         """Without absences and repeated frames, so that they cost no work."""
-        if not ((steps := times[1:] - times[:-1]) > 0).all():
+        if not (times[1:] > times[:-1]).all():
             raise ValueError("times must increase from frame to frame")
-        self.frames = len(times)
+        shown, same = _shown_and_same(self.wanted, tree)
+        if not len(sightings := times[shown]):
+            raise ValueError("no body in any frame")
+        self.frames, self._present, bounds = len(times), np.ones(len(times), bool), [0]
         self._nearest: Any = slice(None)
-        self._present, bounds = np.ones(len(times), bool), [0]
-        if not _is_unbroken(self.wanted, steps):
-            bounds = self._leave_out_breaks(tree)
+        longest_gap = (sightings[1:] - sightings[:-1]).max(initial=0)
+        if longest_gap > LONGEST_BRIDGED_GAP or not (shown[0] and shown[-1]) or same.any():
+            bounds = self._leave_out_breaks(shown, same)
         spans = pairwise([*bounds, len(self.wanted.times)])
         self.pieces = [piece for span in spans for piece in _windows(*span, self.wanted.times)]
-        self.unsolved = len(self.pieces)
-        self._results: Results | None = None
+        self._parts: list[list[np.ndarray]] = []
 
-    def _leave_out_breaks(self, tree: Tree) -> list[int]:
+    def _leave_out_breaks(self, shown: np.ndarray, same: np.ndarray) -> list[int]:
         """Returns where each span starts."""
-        positions, times, confidence = self.wanted
-
-        def masked(frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            return mask_lost(
-                positions[frames], None if confidence is None else confidence[frames], tree
-            )
-
-        shown = np.isfinite(positions[..., 0]).any(-1)
-        shown[shown] = enough_seen(masked(shown)[1] > 0)
-        if not shown.any():
-            raise ValueError("no body in any frame")
-        self._present, starts, nearest = find_spans(shown, times)
-        points, weights = masked(self._present)
-        is_new = ~repeated_frames(points) | starts[self._present]
-        self._nearest = (is_new.cumsum() - 1)[self._present.cumsum()[nearest] - 1]
-        self.wanted = Observation(points[is_new], times[self._present][is_new], weights[is_new])
-        return np.flatnonzero(starts[self._present][is_new]).tolist()
+        self._present, starts, nearest = find_spans(shown, self.wanted.times)
+        is_new = self._present & (starts | ~repeated_frames(same))
+        self._nearest = (is_new.cumsum() - 1)[nearest]
+        self.wanted = Observation._make(x if x is None else x[is_new] for x in self.wanted)
+        return np.flatnonzero(starts[is_new]).tolist()
 
     def read(self, piece: Piece, results: Results, row: int, offset: int) -> None:
-        """`results` have rows first."""
-        if self._results is None:
-            frames = len(self.wanted.times)
-            self._results = Results._make(
-                np.empty((frames, *x.shape[2:]), x.dtype) for x in results
-            )
+        """Pieces come in order, and `results` have rows first."""
         start = offset + piece.kept.start - piece.frames.start
-        for whole, part in zip(self._results, results, strict=True):
-            whole[piece.kept] = part[row, start : start + piece.kept.stop - piece.kept.start]
-        self.unsolved -= 1
+        at = row, slice(start, start + piece.kept.stop - piece.kept.start)
+        self._parts.append([x[at].copy() for x in results])
+
+    @property
+    def is_solved(self) -> bool:
+        return len(self._parts) == len(self.pieces)
 
     def motion(self, bone_lengths: Float[np.ndarray, " joints"]) -> Motion:
-        assert self._results is not None and not self.unsolved
-        return as_motion(self._results, self._nearest, self._present, bone_lengths)
+        parts, self._parts = self._parts, []
+        results = map(np.concatenate, zip(*parts, strict=True)) if parts[1:] else parts[0]
+        return as_motion(Results._make(results), self._nearest, self._present, bone_lengths)

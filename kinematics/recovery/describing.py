@@ -44,8 +44,28 @@ class Described(NamedTuple):
 
     positions: Float[Any, "frames ... joints 3"]
     confidence: Float[Any, "frames ... joints"]
-    constants: Any
-    """`Constants`, or for one clip of a batch, their leaves."""
+    constants: Constants
+
+
+class Member(NamedTuple):
+    """One clip of a batch that was described."""
+
+    positions: Float[np.ndarray, "padded joints 3"]
+    confidence: Float[np.ndarray, "padded joints"]
+    numbers: Float[np.ndarray, " numbers"]
+    """Its constants in one row, which costs far less to move about."""
+    batch: Constants
+    index_in_batch: int
+
+    @property
+    def bone_lengths(self) -> Float[np.ndarray, " joints"]:
+        return self.batch.facts.bone_lengths[self.index_in_batch].copy()
+
+    def as_constants(self, numbers: Float[np.ndarray, "... numbers"]) -> Constants:
+        leaves, structure = jax.tree.flatten(self.batch)
+        parts = np.split(numbers, np.cumsum([x[0].size for x in leaves[:-1]]), -1)
+        shapes = (numbers.shape[:-1] + x.shape[1:] for x in leaves)
+        return jax.tree.unflatten(structure, map(np.reshape, parts, shapes))
 
 
 def describe(
@@ -80,8 +100,7 @@ def _padded_length(frames: int) -> int:
 
 def describe_all(
     observations: Sequence[Observation], bone_lengths: Any, setup: Setup
-) -> tuple[list[Described], Any]:
-    """Also gives the structure of `Constants`."""
+) -> list[Member]:
     alike, found = defaultdict(list), {}
     for k, (positions, times, _) in enumerate(observations):
         alike[_padded_length(len(times)), np.result_type(positions, np.float32)].append(k)
@@ -94,10 +113,12 @@ def describe_all(
             positions[at], times[at] = own.positions, own.times
             confidence[at] = 1.0 if own.confidence is None else own.confidence
         batch = describe(*mask_lost(positions, confidence, setup.tree), times, bone_lengths, setup)
-        leaves, structure = jax.tree.flatten(batch.constants)
-        for clip, (k, *constants) in enumerate(zip(members, *leaves, strict=True)):
-            found[k] = Described(batch.positions[:, clip], batch.confidence[:, clip], constants)
-    return [found[k] for k in range(len(observations))], structure
+        leaves = [x.reshape(len(members), -1) for x in jax.tree.leaves(batch.constants)]
+        numbers = np.concatenate(leaves, -1, dtype=np.float32)
+        for clip, k in enumerate(members):
+            tracks = batch.positions[:, clip], batch.confidence[:, clip]
+            found[k] = Member(*tracks, numbers[clip], batch.constants, clip)
+    return [found[k] for k in range(len(observations))]
 
 
 def as_one_row(

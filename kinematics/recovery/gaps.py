@@ -12,9 +12,9 @@ _MOST_COPIES = 4
 _MIDDLES = {"knee": 1.0, "elbow": -1.0}
 
 
-def repeated_frames(points: Float[np.ndarray, "frames joints 3"]) -> Bool[np.ndarray, " frames"]:
-    """A program that polls faster than its tracker writes frames again. Stillness lasts longer."""
-    same = np.r_[False, (points[1:] == points[:-1]).all((1, 2)) & points[1:].any((1, 2))]
+def repeated_frames(same: Bool[np.ndarray, " frames"]) -> Bool[np.ndarray, " frames"]:
+    """Of the frames that are the `same` as the one before, those that a program wrote again because
+    it polled faster than its tracker. Stillness lasts longer."""
     run = np.cumsum(~same)
     return same & (np.bincount(run)[run] <= _MOST_COPIES)
 

@@ -65,9 +65,10 @@ def mask_lost(
     xp = array_library(positions, confidence)
     points = xp.asarray(positions, xp.result_type(positions, np.float32))
     seen = xp.isfinite(points[..., 0] + points[..., 1] + points[..., 2]) & _observable(tree)
-    weights = xp.where(seen, 1.0 if confidence is None else xp.nan_to_num(confidence), 0.0)
-    points = xp.where((weights > 0)[..., None], points, 0.0)[..., tree.same_place, :]
-    return points, xp.where(weights > 1, 1.0, xp.where(weights > 0, weights, 0.0))
+    weights = 1.0 if confidence is None else xp.asarray(confidence)
+    seen &= weights > 0
+    points = xp.where(seen[..., None], points, 0.0)[..., tree.same_place, :]
+    return points, xp.where(seen, xp.where(weights > 1, 1.0, weights), 0.0)
 
 
 def with_derived(valid: Bool[Any, "*b joints"], tree: Tree) -> Bool[Any, "*b joints"]:

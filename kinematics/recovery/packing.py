@@ -1,9 +1,8 @@
 """Recovers any number of clips, of any lengths, with one compiled program."""
 
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 import jax
@@ -15,23 +14,22 @@ from kinematics.parallel import loops_as_kernels, repeatable, replicated, sharde
 from kinematics.programs import remembered
 from kinematics.recovery.clips import ROW_FRAMES, Clip, Piece
 from kinematics.recovery.config import Setup
-from kinematics.recovery.describing import SHORTEST_BATCH, Constants, Described, describe_all
+from kinematics.recovery.describing import SHORTEST_BATCH, Constants, Member, describe_all
 from kinematics.recovery.observation import Motion, Observation
 from kinematics.recovery.tape import Results, Tape
-from kinematics.workers import ahead, chunks, core_count
+from kinematics.workers import chunks, core_count, in_threads
 
 Method = Callable[[Tape, Setup], Results]
 
 # Rows on each device. An accelerator takes the fewer for work that fits in them.
 _FEW_ROWS, _MANY_ROWS = 4, 256
-_MOST_PIECES_IN_ROW = 32
-_FRAMES_DESCRIBED_TOGETHER, _MOST_THREADS = 1 << 15, 4
+_MOST_PIECES_IN_ROW, _BATCHES_AHEAD = 32, 2
+_FRAMES_DESCRIBED_TOGETHER, _MOST_THREADS = 1 << 16, 4
 
 
 class _Job(NamedTuple):
     clip: Clip
-    described: Described
-    structure: Any
+    described: Member
 
 
 class _Slot(NamedTuple):
@@ -90,14 +88,13 @@ def _fill(slots: list[_Slot], rows: int) -> Batch:
     (positions, confidence, clock), places = tracks, np.zeros((rows, ROW_FRAMES), np.int32)
     # Padding takes the first clip's constants, since it needs harmless ones.
     owners = np.zeros((rows, _MOST_PIECES_IN_ROW), int)
-    for number, ((clip, described, _), (frames, _), row, offset, place) in enumerate(slots):
+    for number, ((clip, described), (frames, _), row, offset, place) in enumerate(slots):
         at, times = slice(offset, offset + frames.stop - frames.start), clip.wanted.times[frames]
         positions[row, ..., at] = described.positions[frames].T
         confidence[row, :, at] = described.confidence[frames].T
         clock[row, at], places[row, at], owners[row, place] = times - times[0], place, number
-    leaves = zip(*(slot.job.described.constants for slot in slots), strict=True)
-    tables = [np.array(leaf, np.float32)[owners] for leaf in leaves]
-    return Batch(positions, confidence, clock, places, slots[0].job.structure.unflatten(tables))
+    table = np.array([slot.job.described.numbers for slot in slots])[owners]
+    return Batch(positions, confidence, clock, places, slots[0].job.described.as_constants(table))
 
 
 def _pack(jobs: Iterable[_Job], rows: int) -> Iterator[list[_Slot]]:
@@ -121,16 +118,14 @@ def _jobs(
     observations: Iterable[Observation], bone_lengths: Any, setup: Setup, threads: int
 ) -> Iterator[_Job]:
     def described(clips: list[Clip]) -> list[_Job]:
-        found, structure = describe_all([clip.wanted for clip in clips], bone_lengths, setup)
-        return [_Job(*pair, structure) for pair in zip(clips, found, strict=True)]
+        found = describe_all([clip.wanted for clip in clips], bone_lengths, setup)
+        return list(map(_Job, clips, found))
 
     clips = (Clip(observation, setup.tree) for observation in observations)
     groups = chunks(
         clips, lambda clip: max(clip.frames, SHORTEST_BATCH), _FRAMES_DESCRIBED_TOGETHER
     )
-    with ThreadPoolExecutor(max(threads, 1)) as pool:
-        for jobs in ahead(pool, described, groups, threads):
-            yield from jobs
+    return chain.from_iterable(in_threads(described, groups, threads))
 
 
 def batches(
@@ -146,9 +141,14 @@ def batches(
     rows = few if is_cpu else len(devices) * _MANY_ROWS
     # A CPU's cores are busy being the devices.
     threads = 0 if is_cpu else min(core_count() - 1, _MOST_THREADS)
-    for number, slots in enumerate(_pack(_jobs(observations, lengths, setup, threads), rows)):
+
+    def filled(numbered: tuple[int, list[_Slot]]) -> tuple[list[_Slot], Batch]:
+        number, slots = numbered
         is_all_the_work = not number and max(slot.row for slot in slots) < few
-        yield slots, _fill(slots, few if is_all_the_work else rows)
+        return slots, _fill(slots, few if is_all_the_work else rows)
+
+    packs = _pack(_jobs(observations, lengths, setup, threads), rows)
+    return in_threads(filled, enumerate(packs), min(threads, 1))
 
 
 def recover_packed(
@@ -160,26 +160,16 @@ def recover_packed(
 ) -> Iterator[Motion]:
     devices = tuple(devices or jax.local_devices())
     program, shared = program_of(method, devices), replicated(in_single_precision(setup), devices)
-    running: deque[tuple[list[_Slot], Results]] = deque()
-
-    def collect() -> Iterator[Motion]:
-        slots, on_device = running.popleft()
-        results = Results(*jax.device_get(on_device))
-        for (clip, described, structure), piece, row, offset, _ in slots:
+    # Dispatch returns at once, so files are read and written while the devices work.
+    packed = batches(observations, bone_lengths, setup, devices)
+    running = ((slots, program(batch, shared)) for slots, batch in packed)
+    for slots, results in in_threads(
+        lambda x: (x[0], jax.device_get(x[1])), running, _BATCHES_AHEAD
+    ):
+        for (clip, described), piece, row, offset, _ in slots:
             clip.read(piece, results, row, offset)
-            if not clip.unsolved:
-                yield clip.motion(
-                    structure.unflatten(described.constants).facts.bone_lengths.copy()
-                )
-
-    for slots, batch in batches(observations, bone_lengths, setup, devices):
-        # Dispatch returns at once, so files are read and written while the devices work.
-        running.append((slots, results := program(batch, shared)))
-        jax.copy_to_host_async(results)
-        if len(running) > 2:
-            yield from collect()
-    while running:
-        yield from collect()
+            if clip.is_solved:
+                yield clip.motion(described.bone_lengths)
 
 
 def in_single_precision(setup: Setup) -> Setup:

@@ -17,7 +17,7 @@ from jaxtyping import Bool, Float, Int
 from kinematics.model.body import HUMAN, PELVIS_OPENING
 from kinematics.model.rotations import dot, length
 from kinematics.model.skeleton import Skeleton
-from kinematics.model.tree import Tree
+from kinematics.model.tree import INDEX, Tree
 from kinematics.parallel import array_library
 
 _SHORTEST_BONE = 0.01
@@ -123,11 +123,12 @@ def observed_lengths(
     hip = length(points[..., [left], :] - points[..., [right], :]) / (2 * sin(PELVIS_OPENING / 2))
     slant = length(points[..., [waist], :] - (points[..., [left], :] + points[..., [right], :]) / 2)
     rise = xp.sqrt(xp.maximum(slant**2 - (hip * cos(PELVIS_OPENING / 2)) ** 2, 1e-12))
-    lengths = xp.where(tree.mask("hip"), hip, xp.where(tree.mask("spine_mid"), rise, lengths))
+    source = np.select([tree.mask("hip"), tree.mask("spine_mid")], [0, 1], 2 + np.arange(len(tree)))
+    lengths = xp.concatenate([hip, rise, lengths], -1)[..., source[tree.bone_of].astype(INDEX)]
     has_base = xp.where(
         tree.parents == 0, seen[..., [left]] & seen[..., [right]], seen[..., tree.parent_or_self]
     )
-    return lengths[..., tree.bone_of], (seen & has_base & (tree.parents >= 0))[..., tree.bone_of]
+    return lengths, (seen & has_base & (tree.parents >= 0))[..., tree.bone_of]
 
 
 def summarise_lengths(

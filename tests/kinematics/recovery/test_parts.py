@@ -104,10 +104,12 @@ def test_a_clip_is_described_in_a_batch_as_it_is_alone():
     clips = [drifting(stroll(frames), frames) + frames for frames in (17, 1, 30, 32, 90, 4)]
     clips[2][3:9, 5:8] = np.nan
     observations = [observe(clip, fps) for clip, fps in zip(clips, (30, 30, 60, 15, 30, 30))]
-    for own, found in zip(observations, describe_all(observations, None, SETUP)[0]):
+    for own, found in zip(observations, describe_all(observations, None, SETUP)):
         alone = describe(*mask_lost(own.positions, None, HUMAN.tree), own.times, None, SETUP)
         np.testing.assert_allclose(found.positions[: len(own.times)], alone.positions, atol=1e-4)
-        for a, b in zip(found.constants, jax.tree.leaves(alone.constants), strict=True):
+        for a, b in zip(
+            *map(jax.tree.leaves, (found.as_constants(found.numbers), alone.constants))
+        ):
             np.testing.assert_allclose(a, b, atol=1e-4)
 
 
