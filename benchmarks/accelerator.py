@@ -1,88 +1,146 @@
 """Checks an accelerator's results against the CPU's, then times it. The data is simulated.
 
-python benchmarks/accelerator.py
+python benchmarks/accelerator.py [--small] [--save]
+
+--small only shows that it runs.
 """
 
 from collections.abc import Callable
+from functools import partial
 from time import perf_counter
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+import tyro
 from flax import nnx
+from tables import Row, publish
 
 from bioskel import simulation
+from bioskel.cli.startup import start_jax
+from bioskel.recognition.model import compile_network
 from kinematics import (
     ADULT_BONE_LENGTHS,
-    HEALTHY_LIMITS,
+    HUMAN,
     PARENTS,
     Observation,
+    RecoveryConfig,
     fit,
     forward_kinematics,
     recover_all,
 )
+from kinematics.parallel import replicated
+from kinematics.recovery import packing
+from kinematics.recovery.config import Setup
+from kinematics.recovery.whole_clip import recover_whole_clips
 from networks.resnet import ResNet
 from networks.streams import Streams
 from networks.training import Trainer, sgd
 
-ON_CPU = jax.default_backend() == "cpu"
-BATCH = 4 if ON_CPU else 64
+LENGTHS = ADULT_BONE_LENGTHS.astype(np.float32)
+# About a clip of Northwestern-UCLA, one of NTU RGB+D, and a 17 s recording.
+CLIP_FRAMES = (40, 85, 512)
 
 
-def timed(label: str, count: int, work: Callable[[], object], repeats: int = 5) -> None:
+def timed(label: str, count: int, work: Callable[[], object], repeats: int) -> Row:
     seconds = []
     for _ in range(repeats + 1):
         start = perf_counter()
         jax.block_until_ready(work())
         seconds.append(perf_counter() - start)
-    rate = count / np.median(seconds[1:])
-    print(f"{label:50} {rate:14,.0f} a second (first call {seconds[0]:.1f} s)", flush=True)
+    row: Row = {"Work": label, "A second": float(count / np.median(seconds[1:]))}
+    print(row, flush=True)
+    return row
 
 
-def compare(label: str, here: np.ndarray, on_cpu: np.ndarray) -> None:
+def compared(label: str, here: np.ndarray, on_cpu: np.ndarray) -> Row:
     gap = 1000 * np.linalg.norm(here - on_cpu, axis=-1)
     bones = np.linalg.norm(here[:, 1:] - here[:, PARENTS[1:]], axis=-1)
-    stretch = 1000 * np.abs(bones - ADULT_BONE_LENGTHS[1:]).max()
-    print(f"{label}: from the CPU's by {gap.mean():.4f} mm (worst {gap.max():.3f}); ", end="")
-    print(f"bones within {stretch:.4f} mm", flush=True)
-    assert gap.mean() < 0.1 and stretch < 0.1
+    stretch = float(1000 * np.abs(bones - LENGTHS[1:]).max())
+    row: Row = {
+        "Result": label,
+        "From the CPU's, mm: median": float(np.median(gap)),
+        "mean": float(gap.mean()),
+        "worst": float(gap.max()),
+        "Worst bone's length, mm": stretch,
+    }
+    assert np.median(gap) < 0.01 and gap.mean() < 0.5 and stretch < 0.1, row
+    return row
 
 
-def main() -> None:
-    print(f"{jax.device_count()} x {jax.devices()[0].device_kind}, JAX {jax.__version__}")
-    rng, lengths = np.random.default_rng(0), ADULT_BONE_LENGTHS.astype(np.float32)
-    takes = [simulation.perform(name, rng, 128) for name in simulation.MOVEMENTS]
-    clips = [simulation.spoil(take, rng).astype(np.float32) for take in takes * 4]
-    frames, cpu = np.concatenate(clips), jax.devices("cpu")[0]
-    observations = [Observation(clip, np.arange(len(clip)) / simulation.FPS) for clip in clips]
+def clips_of(frames: int) -> list[Observation]:
+    rng, times = np.random.default_rng(0), np.arange(frames) / simulation.FPS
+    takes = [simulation.perform(name, rng, frames) for name in simulation.MOVEMENTS]
+    return [Observation(simulation.spoil(take, rng), times) for take in takes * 3]
 
-    def fitted() -> np.ndarray:
-        return np.asarray(forward_kinematics(fit(frames, lengths), lengths))
 
-    def recovered(devices: list | None) -> np.ndarray:
-        motions = recover_all(observations, "robust", HEALTHY_LIMITS, lengths, devices=devices)
+def agreement(clips: list[Observation], targets: np.ndarray) -> list[Row]:
+    def fitted(device: jax.Device) -> np.ndarray:
+        with jax.default_device(device):
+            return np.asarray(forward_kinematics(fit(targets, LENGTHS), LENGTHS))
+
+    def recovered(device: jax.Device) -> np.ndarray:
+        motions = recover_all(clips, bone_lengths=LENGTHS, devices=[device])
         return np.concatenate([motion.positions for motion in motions])
 
-    with jax.default_device(cpu):
-        expected = fitted()
-    compare("fit", fitted(), expected)
-    compare("whole-clip recovery", recovered(None), recovered([cpu]))
+    rows = []
+    for label, work in (("Converged fit", fitted), ("Default recovery", recovered)):
+        start, here = perf_counter(), work(jax.devices()[0])
+        compiling = {"Compiling, s": perf_counter() - start}
+        rows.append(compared(label, here, work(jax.devices("cpu")[0])) | compiling)
+    return rows
 
-    count = 1 << (14 if ON_CPU else 20)
-    targets = jnp.asarray(np.resize(frames, (count, *frames.shape[1:])))
-    timed("fitted frames, on the device", count, lambda: fit(targets, lengths))
-    pose = fit(targets, lengths)
-    timed("forward kinematics, poses", count, lambda: forward_kinematics(pose, lengths))
-    many = observations * (count // len(frames) // 2)
-    timed("whole-clip frames, host to host", 128 * len(many), lambda: list(recover_all(many)), 2)
 
-    images = jnp.asarray(rng.random((BATCH, 224, 224, 3), np.float32))
-    for dtype in (jnp.float32, jnp.bfloat16):
-        model = Streams({"image": ResNet(34, 10, nnx.Rngs(0), dtype=dtype)})
-        trainer = Trainer(model, sgd(100, 0.015, 1e-4), lambda batch, _: {"image": batch}, seed=0)
-        label = f"ResNet-34 training images, {dtype.__name__}, batch {BATCH}"
-        timed(label, BATCH, lambda t=trainer: t.step(0, images, np.zeros(BATCH, int)), 10)
+def recovery(frames: int, repeats: int) -> list[Row]:
+    def many(length: int) -> list[Observation]:
+        clips = clips_of(length)
+        return [clips[k % len(clips)] for k in range(frames // length)]
+
+    setup, devices = Setup(HUMAN, RecoveryConfig()), tuple(jax.local_devices())
+    batch = jax.device_put(next(packing.batches(many(512), None, setup, devices))[1])
+    shared = replicated(packing.in_single_precision(setup), devices)
+    on_device = partial(packing.program_of(recover_whole_clips, devices), batch, shared)
+    rows = [timed("Default recovery on the device, frames", batch.clock.size, on_device, repeats)]
+    for length in CLIP_FRAMES:
+        label, clips = f"From host to host, in clips of {length} frames", many(length)
+        work = partial(lambda clips: sum(1 for _ in recover_all(clips)), clips)
+        rows.append(timed(label, length * len(clips), work, min(repeats, 2)))
+    return rows
+
+
+def training(precision: str, depth: int, size: int, batch: int, repeats: int) -> Row:
+    images = jnp.asarray(np.random.default_rng(0).random((batch, size, size, 3), np.float32))
+    model = Streams({"image": ResNet(depth, 10, nnx.Rngs(0), size, jnp.dtype(precision))})
+    jit, optimizer = partial(compile_network, precision), sgd(100, 0.015, 1e-4)
+    trainer = Trainer(model, optimizer, lambda x, _: {"image": x}, seed=0, jit=jit)
+    label = f"ResNet-{depth} training in {precision}, images in batches of {batch}"
+    return timed(label, batch, lambda: trainer.step(0, images, np.zeros(batch, int)), repeats)
+
+
+def main(small: bool = False, save: bool = False) -> None:
+    start_jax(device_per_core=False)
+    # Without the cache, the first calls show what compiling costs.
+    jax.config.update("jax_enable_compilation_cache", small)
+    start, repeats, clips = perf_counter(), 1 if small else 5, clips_of(128)
+    frames = np.concatenate([clip.positions for clip in clips], dtype=np.float32)
+    count = len(frames) if small else 1 << 20
+    checks, targets = agreement(clips, frames), jnp.asarray(np.resize(frames, (count, 23, 3)))
+    rows = recovery(2 * count, repeats)
+    rows.append(
+        timed("Converged fit on the device, frames", count, lambda: fit(targets, LENGTHS), repeats)
+    )
+    pose = fit(targets, LENGTHS)
+    rows.append(
+        timed(
+            "Forward kinematics, poses", count, lambda: forward_kinematics(pose, LENGTHS), repeats
+        )
+    )
+    sizes = (18, 16, jax.device_count()) if small else (34, 224, 64)
+    rows += [training(x, *sizes, 2 * repeats) for x in ("bfloat16", "float32")[small:]]
+    device = f"{jax.device_count()} {jax.devices()[0].device_kind} and "
+    publish("accelerator", save and not small, device, speed=rows, agreement=checks)
+    print(f"All of it took {perf_counter() - start:.0f} s.")
 
 
 if __name__ == "__main__":
-    main()
+    tyro.cli(main)

@@ -1,11 +1,13 @@
 """The time from one frame in to one pose out, on a simulated recording.
 
-python benchmarks/online_latency.py
+python benchmarks/online_latency.py [--save]
 """
 
+import sys
 from time import perf_counter
 
 import numpy as np
+from tables import publish
 
 from bioskel import simulation
 from kinematics import OnlineRecovery
@@ -18,5 +20,6 @@ if __name__ == "__main__":
         start = perf_counter()
         online.update(frame, index / simulation.FPS)
         seconds.append(perf_counter() - start)
-    median, p99, worst = 1000 * np.percentile(seconds, [50, 99, 100])
-    print(f"{len(seconds)} frames: median {median:.2f} ms, p99 {p99:.2f}, worst {worst:.2f}")
+    names = ("Online recovery, ms a frame: median", "99th percentile", "worst")
+    row = dict(zip(names, 1000 * np.percentile(seconds, [50, 99, 100]), strict=True))
+    publish("online", "--save" in sys.argv, latency=[row])

@@ -10,8 +10,8 @@ from jaxtyping import Array, Float
 from encoders.clip import Clip, unpack
 from kinematics import ANGLE_INDEX, DISTINCT_JOINTS, HUMAN, MIRROR, Joint, joints
 from kinematics.model.rotations import from_small_turn, rotate
+from kinematics.model.skeleton import LEFT_TO_RIGHT
 
-_FLIP = np.array([1.0, -1.0, 1.0])
 # Limbs' angles mean the same on both sides; the midline's sideways angles change sign.
 _ANGLE_SIGNS = np.ones((len(Joint), 3))
 for _name, _index in ANGLE_INDEX.items():
@@ -76,10 +76,10 @@ def mirrored(clip: Clip) -> Clip:
     """The same movement done with the other side of the body."""
     twins = MIRROR[:DISTINCT_JOINTS]
     return clip._replace(
-        positions=clip.positions[..., twins, :] * _FLIP,
-        raw_positions=clip.raw_positions[..., twins, :] * _FLIP,
+        positions=clip.positions[..., twins, :] * LEFT_TO_RIGHT,
+        raw_positions=clip.raw_positions[..., twins, :] * LEFT_TO_RIGHT,
         angles=clip.angles[..., MIRROR, :] * _ANGLE_SIGNS,
-        gravity=clip.gravity * _FLIP,
+        gravity=clip.gravity * LEFT_TO_RIGHT,
         hand_states=clip.hand_states[..., ::-1],
     )
 

@@ -11,7 +11,16 @@ import jax
 
 from bioskel import hosts
 from bioskel.cli.pool import Pool, worker_pool
-from bioskel.cli.tasks import MOST_FRAMES_SENT, Companion, Job, Opened, Outputs, Reader, Stager
+from bioskel.cli.tasks import (
+    MOST_FRAMES_SENT,
+    Companion,
+    Job,
+    Opened,
+    Outputs,
+    Reader,
+    Stager,
+    Written,
+)
 from bioskel.console import progress, say, warn
 from bioskel.errors import InputError, blaming
 from bioskel.io.files import option_files, settings_digest, taking_turns, text_digest
@@ -22,9 +31,10 @@ from bioskel.io.reading import check_options
 from bioskel.io.writers.packed import write_recovered
 from bioskel.options import ReadOptions, RecoveryOptions
 from bioskel.pipeline import Recoverer, recover_recordings
+from kinematics import Motion
 from kinematics.workers import chunks
 
-# What a worker is handed at once. Even the smallest file counts for this share of it.
+# What a worker is handed at once, to read and to write.
 _GROUP_BYTES, _GROUP_FRAMES, _MOST_IN_GROUP = 1 << 23, 1 << 12, 48
 
 
@@ -88,23 +98,8 @@ def process_files(
         solved = recoverer.with_motions(opened, lambda each: each.recording.observations())
         constants = recoverer.limits, recoverer.standing_zero
         stager = Stager(outputs, out, suffixes[0], journal.tag, *constants)
-        groups = chunks(
-            solved, lambda x: x[0].frames + _GROUP_FRAMES // _MOST_IN_GROUP, _GROUP_FRAMES
-        )
-        for written in pool.map(
-            stager.write_all, groups, lambda x: x[-1][0].frames > MOST_FRAMES_SENT
-        ):
-            try:
-                if isinstance(written, InputError):
-                    raise written
-                with blaming(out):
-                    journal.commit(written.origin, written.parts)
-                    journal.remove_outdated(written.origin, suffixes)
-            except InputError as error:
-                tally.fail(error)
-            else:
-                tally.written += 1
-                say(written.line)
+        for written in _stage_all(solved, stager, pool):
+            _commit(written, suffixes, journal, tally)
     return tally
 
 
@@ -144,6 +139,29 @@ def _open_all(jobs: list[Job], reader: Reader, pool: Pool, tally: Tally) -> Iter
             tally.skipped += 1
         else:
             tally.fail(result)
+
+
+def _stage_all(
+    solved: Iterable[tuple[Opened, list[Motion]]], stager: Stager, pool: Pool
+) -> Iterator[Written | InputError]:
+    least = _GROUP_FRAMES // _MOST_IN_GROUP
+    groups = chunks(solved, lambda pair: max(pair[0].frames, least), _GROUP_FRAMES)
+    return pool.map(stager.write_all, groups, lambda group: group[-1][0].frames > MOST_FRAMES_SENT)
+
+
+def _commit(
+    written: Written | InputError, suffixes: tuple[str, ...], journal: Journal, tally: Tally
+) -> None:
+    if isinstance(written, InputError):
+        return tally.fail(written)
+    try:
+        with blaming(written.origin.source):
+            journal.commit(written.origin, written.parts)
+            journal.remove_outdated(written.origin, suffixes)
+    except InputError as error:
+        return tally.fail(error)
+    tally.written += 1
+    say(written.line)
 
 
 def _rewrite(

@@ -25,7 +25,7 @@ from bioskel.io.packed import (
     open_packed,
     refuse_pickle,
 )
-from bioskel.io.readers.arrays import array_tracks, read_array
+from bioskel.io.readers.arrays import array_tracks, load_npy
 from bioskel.io.reading import standardise
 from bioskel.options import ReadOptions
 from bioskel.recording import Recording
@@ -144,7 +144,7 @@ def _ctr_gcn(path: Path) -> list[Example]:
             if name not in archive.namelist():
                 raise FileFault(f"has {array.name} but no {name[:-4]}")
             with archive.open(name) as member:
-                labels = read_array(member, archive.getinfo(name).file_size)
+                labels = load_npy(member, archive.getinfo(name).file_size)
             examples += file.examples(array, labels, MEMBERS[array.name])
     return examples
 
@@ -158,7 +158,7 @@ def _st_gcn(folder: Path) -> list[Example]:
         raise refuse_pickle(pickles)
     for side, path in data.items():
         with blaming(labels[side]), labels[side].open("rb") as stream:
-            values = read_array(stream, labels[side].stat().st_size)
+            values = load_npy(stream, labels[side].stat().st_size)
         # ST-GCN calls its test clips "val".
         split = "test" if side == "val" and "test" not in data else side
         file = _OpenFile(path)

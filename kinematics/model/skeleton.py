@@ -15,7 +15,7 @@ from kinematics.model.tree import SIDES, Indices, Tree
 
 Limits = Float[Any, "joints 3 2"]
 Vector = Sequence[float] | Float[np.ndarray, "3"]
-_REFLECT = np.array([1.0, -1.0, 1.0])
+LEFT_TO_RIGHT = np.array([1.0, -1.0, 1.0])
 
 
 class Pose(NamedTuple):
@@ -87,7 +87,7 @@ class Skeleton:
                 tree.angle_names + ((),) * count,
                 (*tree.length_names, *(shared * 2)[:count]),
             ),
-            np.concatenate([self.rest_directions, [along, along * _REFLECT][:count]]),
+            np.concatenate([self.rest_directions, [along, along * LEFT_TO_RIGHT][:count]]),
             np.concatenate([self.bone_lengths, [length] * count]),
             np.concatenate([self.axes, [np.eye(3)] * count]),
             np.concatenate([self.limits, np.zeros((count, 3, 2), np.float32)]),
@@ -105,7 +105,9 @@ class Skeleton:
         about = _unit(axis, f"{name}: the axis")
         # An axis is a pseudovector: mirrored so, an angle means the same on both sides.
         sided = (
-            zip(SIDES, (about, -about * _REFLECT), strict=True) if len(pair) == 2 else [("", about)]
+            zip(SIDES, (about, -about * LEFT_TO_RIGHT), strict=True)
+            if len(pair) == 2
+            else [("", about)]
         )
         for index, (side, own_axis) in zip(pair, sided, strict=True):
             if index == 0 or len(angle_names[index]) == 3:

@@ -124,6 +124,8 @@ class Clip:
         longest_gap = (sightings[1:] - sightings[:-1]).max(initial=0)
         if longest_gap > LONGEST_BRIDGED_GAP or not (shown[0] and shown[-1]) or same.any():
             bounds = self._leave_out_breaks(shown, same)
+        else:  # It is read later, and the caller may fill the same arrays with the next clip.
+            self.wanted = Observation._make(x if x is None else x.copy() for x in self.wanted)
         spans = pairwise([*bounds, len(self.wanted.times)])
         self.pieces = [piece for span in spans for piece in _windows(*span, self.wanted.times)]
         self._parts: list[list[np.ndarray]] = []

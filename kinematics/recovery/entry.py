@@ -57,7 +57,8 @@ def recover_all(
         skeleton: `HUMAN`, or an extension of it.
     """
     _check(method, solver)
-    setup = Setup.checked(skeleton, limits, config, costs, solver)
+    with jax.enable_x64(False):  # Batches are float32, and so the costs must be.
+        setup = Setup.checked(skeleton, limits, config, costs, solver)
     if method != "online":
         return recover_packed(observations, OFFLINE[method], bone_lengths, setup, devices)
 

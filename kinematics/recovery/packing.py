@@ -70,8 +70,11 @@ class _Programs:
         self._name, self._made = method.__name__, dict[Any, Callable[..., Any]]()
 
     def __call__(self, batch: Batch, setup: Setup) -> Results:
-        if setup.costs or setup.solver:  # A user's code may change between runs.
-            return self._traced(batch, setup)
+        with jax.enable_x64(False):
+            # A user's code may change between runs, so it is traced in each.
+            return (self._traced if setup.costs or setup.solver else self._kept)(batch, setup)
+
+    def _kept(self, batch: Batch, setup: Setup) -> Results:
         if (kind := (len(batch.clock), jax.tree.structure(setup))) not in self._made:
             program = remembered(self._traced, (batch, setup), self._devices, self._name)
             options = repeatable(self._devices[0].platform)

@@ -57,7 +57,7 @@ def read_header(file: IO[bytes], size: int) -> tuple[tuple[int, ...], bool, np.d
     return shape, is_fortran, dtype
 
 
-def read_array(file: IO[bytes], size: int) -> np.ndarray:
+def load_npy(file: IO[bytes], size: int) -> np.ndarray:
     shape = read_header(file, size)[0]
     if prod(shape) > MOST_VALUES or size > MOST_FILE_BYTES:
         raise FileFault(f"shape {shape} is past the limit of {MOST_VALUES:,} values")
@@ -73,13 +73,13 @@ def load_npz(path: Path) -> dict[str, np.ndarray]:
             with parsing():
                 file = archive.open(member)
             with file:
-                arrays[member.filename.removesuffix(".npy")] = read_array(file, member.file_size)
+                arrays[member.filename.removesuffix(".npy")] = load_npy(file, member.file_size)
     return arrays
 
 
 def read_npy(path: Path) -> Tracks:
     with path.open("rb") as file:
-        return array_tracks(read_array(file, path.stat().st_size))
+        return array_tracks(load_npy(file, path.stat().st_size))
 
 
 def read_npz(path: Path) -> Tracks:

@@ -90,15 +90,9 @@ def read_ntu(path: Path) -> Tracks:
         raise FileFault("no body in any frame")
     with parsing("a body's hand state is damaged"):
         hands = np.array([[header[k] for k in _HAND_STATE_FIELDS] for _, header in headers], float)
+    numbers = np.dstack([_joints(lines, ends), hands[:, None].repeat(_JOINTS, 1)])
     # The identity stays text: it is near 7.2e16, where a float64 confuses bodies.
-    sightings = [
-        Sighting(frame, header[0], own)
-        for (frame, header), own in zip(
-            headers,
-            np.dstack([_joints(lines, ends), hands[:, None].repeat(_JOINTS, 1)]),
-            strict=True,
-        )
-    ]
+    sightings = [Sighting(frame, x[0], numbers[k]) for k, (frame, x) in enumerate(headers)]
     values, identities = gather_bodies(sightings, frames)
     return Tracks(
         values[..., :3],

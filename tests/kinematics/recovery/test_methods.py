@@ -48,6 +48,22 @@ def test_a_clip_does_not_depend_on_its_neighbours_in_the_batch():
         np.testing.assert_allclose(recover(clip).angles, together.angles, atol=1e-4)
 
 
+def test_a_loader_may_use_one_buffer_for_every_clip():
+    def refilled():
+        for buffer[:] in clips:
+            yield observe(buffer)
+
+    clips, buffer = [take("wave"), take("kick")], np.zeros((48, 23, 3))
+    for clip, motion in zip(clips, recover_all(refilled()), strict=True):
+        assert error_mm(motion.positions, clip).mean() < 2
+
+
+def test_a_program_that_uses_float64_gets_the_same_motion():
+    with jax.enable_x64():
+        motion = recover(observe(spoiled()))
+    np.testing.assert_array_equal(motion.angles, recover(observe(spoiled())).angles)
+
+
 def test_moving_the_camera_leaves_the_angles_alone():
     points, turn = spoiled(), Rotation.from_euler("xyz", [0.5, 2.0, -0.3]).as_matrix()
     here, there = recover(observe(points)), recover(observe(points @ turn.T + [50, 2, -7]))
