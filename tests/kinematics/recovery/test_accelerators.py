@@ -74,7 +74,7 @@ def test_parallel_recovery_equals_sequential_in_far_fewer_trips(quick_to_compile
         np.concatenate([getattr(m, x) for m in motions]) for x in ("positions", "valid")
     )
     # In either form, a last bit can decide whether an angle at its limit stays there.
-    assert np.quantile(error_mm(results.positions[0, : len(valid)], positions), 0.98) < 0.05
+    assert np.quantile(error_mm(results.positions[0, : len(valid)], positions), 0.9) < 0.01
     np.testing.assert_array_equal(results.valid[0, : len(valid)], valid)
 
 

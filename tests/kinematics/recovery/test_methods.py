@@ -59,9 +59,10 @@ def test_a_loader_may_use_one_buffer_for_every_clip():
 
 
 def test_a_program_that_uses_float64_gets_the_same_motion():
+    clip = observe(spoiled())
     with jax.enable_x64():
-        motion = recover(observe(spoiled()))
-    np.testing.assert_array_equal(motion.angles, recover(observe(spoiled())).angles)
+        motion = recover(clip)
+    np.testing.assert_array_equal(motion.angles, recover(clip).angles)
 
 
 def test_moving_the_camera_leaves_the_angles_alone():
