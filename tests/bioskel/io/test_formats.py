@@ -220,6 +220,17 @@ def test_without_a_time_column_an_empty_row_is_a_lost_frame(tmp_path):
     )
 
 
+def test_ntu_reads_alike_however_it_is_spaced_and_names_a_damaged_line(tmp_path):
+    text = ntu_text({1: in_layout(POINTS, "kinect25")})
+    plain, tabbed = (
+        bioskel.read(written(tmp_path, "a.skeleton", x)) for x in (text, text.replace(" ", " \t"))
+    )
+    np.testing.assert_allclose(tabbed.positions, plain.positions, atol=1e-12)
+    for end, cause in ((" 0 0 0 2", "lacks values"), (" 0 0 0 0 x", "is damaged")):
+        with pytest.raises(bioskel.InputError, match=f"above line 29 {cause}"):
+            bioskel.read(written(tmp_path, "a.skeleton", text.replace(" 0 0 0 0 2", end, 1)))
+
+
 def test_ntu_keeps_two_people_apart_and_drops_the_ghost(tmp_path):
     first, second = (in_layout(take(name, frames=12), "kinect25") for name in ("squat", "kick"))
     second = second + [1.5, 0, 0]
