@@ -165,7 +165,7 @@ _FIELDS = [each.name for each in fields(Recovered)]
 
 
 @lru_cache(4096)
-def _npy_header(dtype: np.dtype, shape: tuple[int, ...]) -> bytes:
+def npy_header(dtype: np.dtype, shape: tuple[int, ...]) -> bytes:
     description = {"descr": dtype.str, "fortran_order": False, "shape": shape}
     np.lib.format.write_array_header_1_0(header := BytesIO(), description)
     return header.getvalue()
@@ -179,7 +179,7 @@ def write_npz(recovered: Recovered, file: IO[bytes]) -> None:
     compression = ZIP_DEFLATED if recovered.present.mean() < 0.5 else ZIP_STORED
     with ZipFile(target, "w") as archive:
         for name, array in arrays.items():
-            content = b"".join([_npy_header(array.dtype, array.shape), array.ravel().data])
+            content = b"".join([npy_header(array.dtype, array.shape), array.ravel().data])
             archive.writestr(ZipInfo(f"{name}.npy"), content, compression)
     if isinstance(target, BytesIO) and target is not file:
         file.write(target.getbuffer())

@@ -146,6 +146,11 @@ def inner(a: Array | np.ndarray, b: Array) -> Array:
     return reduce(add, (a[k] * b[k] for k in range(len(a))))
 
 
+def product(a: Array, b: Array) -> Array:
+    """Of matrices on the first two axes."""
+    return inner(jnp.swapaxes(a, 0, 1)[:, :, None], b[:, None])
+
+
 def stored(values: Result) -> Result:
     """Makes XLA compute `values` once. For a CPU it would copy their formula into each reader."""
     if not is_for_cpu():

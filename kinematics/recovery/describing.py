@@ -127,9 +127,9 @@ def as_one_row(
     present: Bool[Array, " frames"],
     starts: Bool[Array, " frames"],
 ) -> Tape:
-    """The whole observation as a tape, for JAX to trace."""
+    """The whole observation as a tape, for JAX to trace. Absent frames have no confidence."""
     positions, confidence, constants = described
     begun = jnp.maximum.accumulate(jnp.where(starts | ~present, jnp.arange(len(times)), 0))
     constants = jax.tree.map(lambda x: jnp.broadcast_to(x, (len(times), *jnp.shape(x))), constants)
-    tape = Tape(positions, confidence * present[:, None], times - times[begun], *constants[:2])
+    tape = Tape(positions, confidence, times - times[begun], *constants[:2])
     return jax.tree.map(lambda x: jnp.asarray(x, float)[:, None], tape)

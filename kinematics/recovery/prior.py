@@ -67,10 +67,8 @@ class Belief(NamedTuple):
 
 
 def mix(
-    shares: Float[np.ndarray, "outputs inputs"], points: Float[Any, "*batch inputs 3"]
-) -> Float[Any, "*batch outputs 3"]:
-    if array_library(points) is np:
-        return shares @ points
+    shares: Float[np.ndarray, "outputs inputs"], points: Float[Array, "*batch inputs 3"]
+) -> Float[Array, "*batch outputs 3"]:
     return jnp.einsum("oi,...ik->...ok", shares, points, precision="highest")
 
 

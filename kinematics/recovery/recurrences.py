@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from kinematics.parallel import inner, is_for_cpu, stored, tight_scan
+from kinematics.parallel import is_for_cpu, product, stored, tight_scan
 
 Element = TypeVar("Element")
 Band = Float[Array, "time #lanes"]
@@ -99,14 +99,12 @@ def _by_halving(diagonal: Band, first: Band, second: Band, force: Band) -> Band:
 def _reduce(pairs: _Pairs) -> Float[Array, "2 1 pairs lanes"]:
     if pairs.force.shape[2] == 1:
         root = _inverse_root(pairs)
-        return _gram(root, _gram(jnp.swapaxes(root, 0, 1), pairs.force))
+        return _gram(root, product(root, pairs.force))
     even, odd = (_Pairs._make(x[..., k::2, :] for x in pairs) for k in (0, 1))
     root = stored(_inverse_root(odd))
     # What wraps around meets the first pair's `to_previous`, which is zero.
     to_next = jnp.swapaxes(jnp.roll(even.to_previous, -1, 2), 0, 1)
-    back, ahead, load = stored(
-        [_gram(jnp.swapaxes(root, 0, 1), x) for x in (odd.to_previous, to_next, odd.force)]
-    )
+    back, ahead, load = stored([product(root, x) for x in (odd.to_previous, to_next, odd.force)])
     behind = jax.tree.map(lambda x: jnp.roll(x, 1, 2), (back, ahead, load))
     halved = even._replace(
         own=even.own - _gram(back, back) - _gram(behind[1], behind[1]),
@@ -115,13 +113,13 @@ def _reduce(pairs: _Pairs) -> Float[Array, "2 1 pairs lanes"]:
     )
     solved = _reduce(stored(halved))
     for coupling, known in ((back, solved), (ahead, jnp.roll(solved, -1, 2))):
-        load -= _gram(jnp.swapaxes(coupling, 0, 1), known)
+        load -= product(coupling, known)
     return stored(jnp.stack([solved, _gram(root, load)], 3).reshape(pairs.force.shape))
 
 
 def _gram(a: Array, b: Array) -> Array:
-    """a' b, for matrices on the first two axes."""
-    return inner(a[:, :, None], b[:, None])
+    """a' b."""
+    return product(jnp.swapaxes(a, 0, 1), b)
 
 
 def _inverse_root(pairs: _Pairs) -> Float[Array, "2 2 pairs lanes"]:

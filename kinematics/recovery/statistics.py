@@ -175,7 +175,8 @@ def estimate_noise(
     xp, some = array_library(points, times), thinned(len(times))
     following, has_following = frames_after(times, FRAME_SECONDS)
     later = [following[some]]
-    later += [at_frames(following, later[0]), at_frames(following, at_frames(following, later[0]))]
+    for _ in range(2):
+        later.append(at_frames(following, later[-1]))
     exists = has_following[some] & at_frames(has_following, later[1])
 
     def window(values: Any) -> list[Any]:

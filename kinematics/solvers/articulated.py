@@ -17,7 +17,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from kinematics.model.skeleton import Pose
-from kinematics.parallel import inner, sin_cos, stored
+from kinematics.parallel import inner, product, sin_cos, stored
 from kinematics.solvers import levels
 from kinematics.solvers.levels import Lanes, Level, Matrices, Vectors, apply, columns, joined, skew
 from kinematics.solvers.problem import Problem
@@ -72,16 +72,12 @@ class _State(NamedTuple):
     angles: Lanes
 
 
-def _product(a: Matrices, b: Float[Array, "3 columns #joints #frames"]) -> Array:
-    return inner(jnp.swapaxes(a, 0, 1)[:, :, None], b[:, None])
-
-
 def _carry(cost: _Quadratic, bone: Vectors, lever: Matrices, caution: Caution) -> _Quadratic:
     """The same cost, about the bone's start instead of its end. `lever` is the bone's `skew`."""
     turning, shifting = cost.turning, stored(cost.shifting)
-    carried = stored(turning[:, 3:] + _product(lever, shifting))
-    own = turning[:, _TURN] + _product(lever, jnp.swapaxes(turning[:, _SHIFT], 0, 1))
-    own -= _product(carried[:, :3], lever)
+    carried = stored(turning[:, 3:] + product(lever, shifting))
+    own = turning[:, _TURN] + product(lever, jnp.swapaxes(turning[:, _SHIFT], 0, 1))
+    own -= product(carried[:, :3], lever)
     if caution.curvature is not None:
         # The end moves on an arc: pulled, a bone hangs like a pendulum, and pushed, it buckles.
         force = shifting[:, _LOAD]
@@ -113,7 +109,7 @@ def _spin(frame: Matrices, turn: Vectors) -> Matrices:
     """`rotations.from_small_turn`, applied to a frame's rows."""
     size = inner(turn, turn)
     change = stored((skew(turn) + (turn[:, None] * turn - size * _EYE) / 2) / (1 + size / 4))
-    return frame + _product(frame, jnp.swapaxes(change, 0, 1))
+    return frame + product(frame, jnp.swapaxes(change, 0, 1))
 
 
 class Articulated:

@@ -16,7 +16,7 @@ from bioskel.io.reading import Source, trace
 from bioskel.io.writers.tracker import put_back
 from bioskel.options import ReadOptions
 from bioskel.recording import Recording
-from bioskel.recovered import Recovered
+from bioskel.recovered import Recovered, npy_header
 
 Recover = Callable[[Iterable[Recording]], Iterator[tuple[Recording, Recovered]]]
 Fail = Callable[[InputError], None]
@@ -62,8 +62,7 @@ def write_recovered(
     """An archive's other arrays, such as its labels, are copied."""
 
     def write(array: PackedArray, to: IO[bytes]) -> None:
-        header = {"descr": array.dtype.str, "fortran_order": False, "shape": array.shape}
-        np.lib.format.write_array_header_1_0(to, header)
+        to.write(npy_header(array.dtype, array.shape))
         for clip in _mended_clips(array, path, read, recover, fail):
             to.write(clip.tobytes())
 
