@@ -17,7 +17,7 @@ import bioskel
 from bioskel.analysis.angles import COLUMN
 from bioskel.analysis.findings import find_out
 from bioskel.analysis.gait import Step, find_gait
-from bioskel.analysis.zero import is_standing
+from bioskel.analysis.standing import is_standing
 from bioskel.cli.startup import start_jax
 from bioskel.io.finding import find_recordings
 from bioskel.options import RecoveryOptions
@@ -132,8 +132,8 @@ def standing(folder: Path) -> None:
             continue
     for result in recovered(recordings):
         body = result.body_angles[0]
-        chosen = is_standing(body.upright, np.degrees(result.angles[0, body.upright.frames]))
-        rows.append(np.where(body.measured, body.degrees, np.nan)[chosen])
+        chosen = is_standing(body.upright.positions)
+        rows.append(np.where(body.tracked, body.degrees, np.nan)[chosen])
     table = np.concatenate(rows)
     cells = []
     for name in STANDING.split():

@@ -10,6 +10,7 @@ FRAME_RATES = (1.0, 2000.0)
 
 Units = Literal["m", "cm", "mm", "in"]
 Axis = Literal["x", "y", "z", "+x", "+y", "+z", "-x", "-y", "-z"]
+Tracker = Literal["anatomical", "kinect-v1", "kinect-v2", "mediapipe", "msr-action3d", "smpl"]
 Format = Literal["npz", "csv", "bvh", "trc", "mot", "c3d"]
 Axes = Literal["floor", "input"]
 Precision = Literal["float32", "bfloat16"]
@@ -32,9 +33,12 @@ class ReadOptions(Checked):
     units: Units | None = None
     """The unit of the coordinates."""
     up: Axis | None = None
-    """The axis that points up. Write a negative one as --up=-y."""
+    """The axis that is exactly vertical. Write a negative one as --up=-y. Leave it out for a
+    tilted camera, which is then levelled."""
     handedness: Literal["right", "left"] | None = None
     """The handedness of the axes; mirrored data is left-handed."""
+    tracker: Tracker | None = None
+    """Whose way of placing the spine, neck and toes gives the angles' zero."""
 
 
 @dataclass(frozen=True)
@@ -154,3 +158,8 @@ class TrainOptions(Checked):
 
 def override(base: ReadOptions, changes: ReadOptions) -> ReadOptions:
     return replace(base, **{name: v for name, v in vars(changes).items() if v is not None})
+
+
+def is_levelled(format: Format, axes: Axes) -> bool:
+    """Whether such an output depends on where gravity was found."""
+    return format == "csv" or (format != "npz" and axes == "floor")

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import islice
-from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -13,10 +12,9 @@ from jaxtyping import Float
 
 from bioskel.errors import InputError
 from bioskel.io.calibration import load_options
-from bioskel.io.finding import is_recovered
 from bioskel.options import RecoveryOptions
 from bioskel.recording import Recording
-from bioskel.recovered import Recovered, load_recovered
+from bioskel.recovered import Recovered
 from kinematics import (
     Cost,
     Descent,
@@ -101,17 +99,6 @@ class Recoverer(NamedTuple):
         for first in motions:
             item, count = waiting.popleft()
             yield item, [first, *islice(motions, count - 1)]
-
-
-def stored_pair(path: Path, options: RecoveryOptions) -> tuple[Recording, Recovered] | None:
-    """A recovered .npz as it is, unless `options` ask for it to be recovered another way."""
-    is_stored = path.suffix.lower() == ".npz" and is_recovered(path)
-    if not is_stored or replace(options, calibration=None) != RecoveryOptions():
-        return None
-    recovered = load_recovered(path)
-    if options.calibration is not None:
-        recovered = replace(recovered, standing_zero=Recoverer.of(options, None).standing_zero)
-    return recovered.as_recording(path), recovered
 
 
 def recover_recordings(

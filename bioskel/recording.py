@@ -1,11 +1,12 @@
 """A recording as a file holds it, and as the pipeline uses it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from bioskel.assumptions import Assumptions
 from bioskel.errors import FileFault
 from bioskel.io.clock import Clock
 from kinematics import ADULT_BONE_LENGTHS, Joint, Observation, joints
@@ -57,6 +58,10 @@ class Tracks:
     may_be_batch: bool = False
     """Nothing says that the first axis counts people."""
     hand_states: Int[np.ndarray, "bodies frames 2"] | None = None
+    level_up: str | None = None
+    """For a format that holds a calibrated world's axes, the one that is usually vertical."""
+    rest_pose: Float[np.ndarray, "joints 3"] | None = None
+    """A rig's."""
     notes: tuple[str, ...] = ()
     rivals: tuple["Tracks", ...] = ()
     """Other ways to read the same numbers, to be tried in order if this one shows no body."""
@@ -78,6 +83,8 @@ class Recording:
     mirrored: bool
     notes: tuple[str, ...] = ()
     """What was worked out or assumed, for the user to check."""
+    assumptions: Assumptions = field(default_factory=Assumptions)
+    """The part of that on which results depend."""
 
     @property
     def to_right_handed(self) -> Float[np.ndarray, "3"]:

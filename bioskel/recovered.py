@@ -11,15 +11,18 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from bioskel.assumptions import Assumptions
 from bioskel.errors import FileFault, InputError, blaming
 from bioskel.io.clock import DEFAULT_FPS
 from bioskel.io.readers.arrays import load_npz
+from bioskel.io.vertical import axis_name
 from bioskel.measured import ANGLE_NAMES, measured_angles, observed_joints
 from bioskel.recording import Recording
 from kinematics import ANGLE_INDEX, AXES, JOINT_NAMES, PARENTS, REST_DIRECTIONS, Limits, Motion
 
 if TYPE_CHECKING:
     from bioskel.analysis.angles import BodyAngles
+    from bioskel.analysis.gravity import Gravity
 
 FORMAT_VERSION = 1
 ALREADY_RECOVERED = "already recovered"
@@ -68,6 +71,7 @@ class Recovered:
         default_factory=NO_ZERO.copy, kw_only=True
     )
     """What each named angle read in a calibration's standing trial. NaN without one."""
+    assumptions: Assumptions = field(default_factory=Assumptions, kw_only=True)
 
     @classmethod
     def assemble(
@@ -105,6 +109,7 @@ class Recovered:
             angle_uncertainty=bodies.angle_uncertainty,
             angle_measured=measured_angles(observed & recording.tracked),
             standing_zero=standing_zero,
+            assumptions=recording.assumptions,
         )
 
     @property
@@ -125,28 +130,45 @@ class Recovered:
         return float(1 / steps.mean()) if len(steps) else DEFAULT_FPS
 
     @cached_property
+    def gravity(self) -> "Gravity":
+        """Which way is up, how surely, and from what evidence."""
+        from bioskel.analysis.gravity import find_gravity
+
+        return find_gravity(self)
+
+    @cached_property
     def body_angles(self) -> "list[BodyAngles]":
         """Every named angle, as a clinician reads it, with the body upright on the floor."""
         from bioskel.analysis.angles import read_angles
 
         return read_angles(self)
 
-    def degrees(self, name: str) -> Float[np.ndarray, "bodies frames"]:
-        """One angle by its anatomical name, such as `knee_flexion_left`. It is NaN for a body
-        that never shows it; `angle_measured` tells the frames."""
+    def _by_frame(self, name: str, what: str, absent: float) -> np.ndarray:
         if name not in ANGLE_NAMES:
             raise InputError(f"no angle is named {name!r}; the angles are {', '.join(ANGLE_NAMES)}")
-        column, frames = ANGLE_NAMES.index(name), np.arange(len(self.times))
-        courses = [body.degrees[body.upright.nearest(frames), column] for body in self.body_angles]
-        return np.where(
-            [[body.measured[:, column].any()] for body in self.body_angles], courses, np.nan
-        )
+        column, values = ANGLE_NAMES.index(name), np.full(self.present.shape, absent)
+        for own, body in zip(values, self.body_angles, strict=True):
+            course = getattr(body, what)[:, column]
+            own[body.upright.frames] = np.where(body.tracked[:, column], course, absent)
+        return values
+
+    def degrees(self, name: str) -> Float[np.ndarray, "bodies frames"]:
+        """One angle by its name, such as `knee_flexion_left`. NaN where it is not tracked."""
+        return self._by_frame(name, "degrees", np.nan)
+
+    def uncertainty(self, name: str) -> Float[np.ndarray, "bodies frames"]:
+        """One standard deviation of `degrees`, with the doubt of its zero and of gravity."""
+        return self._by_frame(name, "uncertainty", np.nan)
+
+    def measured(self, name: str) -> Bool[np.ndarray, "bodies frames"]:
+        """False where `degrees` is inferred, or not tracked."""
+        return self._by_frame(name, "measured", False)
 
     def as_recording(self, path: Path) -> Recording:
         """Stands in for the raw recording, where only this was kept."""
         positions = np.where(self.observed[..., None], self.positions, np.nan)
         tracked, confidence = self.valid.max((0, 1)), self.observed.astype(np.float32)
-        notes = (ALREADY_RECOVERED,)
+        notes = (ALREADY_RECOVERED, *self.assumptions.notes.values())
         return Recording(
             path,
             positions,
@@ -157,11 +179,12 @@ class Recovered:
             self.up,
             self.mirrored,
             notes,
+            self.assumptions,
         )
 
 
 _ADDED_FIELDS = ("observed", "angle_measured", "angle_uncertainty", "standing_zero")
-_FIELDS = [each.name for each in fields(Recovered)]
+_FIELDS = [each.name for each in fields(Recovered) if each.name != "assumptions"]
 
 
 @lru_cache(4096)
@@ -174,6 +197,7 @@ def npy_header(dtype: np.dtype, shape: tuple[int, ...]) -> bytes:
 def write_npz(recovered: Recovered, file: IO[bytes]) -> None:
     """As `np.savez` would, which takes longer over a short clip than its recovery does."""
     arrays = {name: np.asarray(getattr(recovered, name)) for name in _FIELDS} | _MODEL
+    arrays["assumptions"] = np.array(recovered.assumptions.to_text())
     target = BytesIO() if recovered.present.size < _FRAMES_IN_MEMORY else file
     # Held poses shrink to nothing; moving ones hardly shrink.
     compression = ZIP_DEFLATED if recovered.present.mean() < 0.5 else ZIP_STORED
@@ -196,6 +220,9 @@ def load_recovered(path: Path | str) -> Recovered:
             raise FileFault(f"has format {version}; upgrade bioskel to read it")
         if missing := [name for name in _FIELDS if name not in (*arrays, *_ADDED_FIELDS)]:
             raise FileFault(f"was not written by bioskel recover: it has no {missing[0]}")
+        assumptions = Assumptions(up=axis_name(arrays["up"]))  # All that 0.2.0 stored of them.
+        if "assumptions" in arrays:
+            assumptions = Assumptions.from_text(str(arrays["assumptions"]))
     if "observed" not in arrays:  # Version 0.1.0 stored only what was valid.
         ever = arrays["valid"].any(1, keepdims=True)
         arrays["observed"] = ever & arrays["present"][..., None]
@@ -203,4 +230,4 @@ def load_recovered(path: Path | str) -> Recovered:
         arrays["angle_measured"] = measured_angles(arrays["observed"])
     arrays.setdefault("angle_uncertainty", np.full_like(arrays["angles"], np.nan))
     arrays.setdefault("standing_zero", NO_ZERO.copy())
-    return Recovered(**{name: arrays[name] for name in _FIELDS})
+    return Recovered(**{name: arrays[name] for name in _FIELDS}, assumptions=assumptions)

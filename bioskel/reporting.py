@@ -21,9 +21,10 @@ from bioskel.io.files import file_digest, option_files, taking_turns
 from bioskel.io.finding import find_recordings
 from bioskel.io.journal import Journal, Origin
 from bioskel.io.reading import check_options, read_each
+from bioskel.io.stored import stored_pair
 from bioskel.io.text import as_text
 from bioskel.options import ReadOptions, RecoveryOptions
-from bioskel.pipeline import recover_recordings, stored_pair
+from bioskel.pipeline import recover_recordings
 from bioskel.recording import Recording
 from bioskel.recovered import Recovered
 from bioskel.viewer.index import write_index
@@ -35,6 +36,7 @@ PAGES, _TABLES = "pages", ("summary.csv", "gait.csv", "index.html")
 def _cell(value: object) -> object:
     if isinstance(value, float | np.floating):
         return f"{value:.3f}".rstrip("0").rstrip(".") if np.isfinite(value) else ""
+    value = " ".join(value) if isinstance(value, tuple) else value
     return int(value) if isinstance(value, bool) else as_text(value)
 
 
@@ -55,7 +57,7 @@ def _pairs(
     raw = []
     for path in paths:
         try:
-            if pair := stored_pair(path, recovery):
+            if pair := stored_pair(path, read, recovery):
                 yield pair
             else:
                 raw.append(path)
@@ -99,14 +101,18 @@ def write_report(
             on_line(f"{path} -> {each.page}: {each.quality}")
         if not (ordered := [found[path] for path in paths if path in found]):
             return []
-        bodies = [(each.file, k, body) for each in ordered for k, body in enumerate(each.bodies, 1)]
-        angles = [(file, k, *astuple(row)) for file, k, body in bodies for row in body.angles]
+        pages.remove_all_but({f"{stems[path]}.html" for path in found})
+        bodies = [(each, k, body) for each in ordered for k, body in enumerate(each.bodies, 1)]
+        angles = [(each.file, k, *astuple(row)) for each, k, body in bodies for row in body.angles]
         steps = [
-            (file, k, *step) for file, k, body in bodies if body.gait for step in body.gait.steps
+            (each.file, k, *step, "; ".join(filter(None, [each.assumed_rate, each.assumed_units])))
+            for each, k, body in bodies
+            if body.gait
+            for step in body.gait.steps
         ]
         writers = (
             partial(_write_table, [each.name for each in fields(AngleSummary)], angles),
-            partial(_write_table, Step._fields, steps),
+            partial(_write_table, (*Step._fields, "assumed"), steps),
             partial(write_index, ordered, failures),
         )
         for name, write in zip(_TABLES, writers, strict=True):

@@ -105,3 +105,11 @@ def rig(names, points=POINTS):
 
 def assert_is_the_squat(recording, points=POINTS):
     np.testing.assert_allclose(recording.positions[:, :, LIMBS], points[None, :, LIMBS], atol=1e-5)
+
+
+def trc(points=POINTS):
+    header = [["PathFileType", 4], ["DataRate", "NumFrames", "Units"], [25, len(points), "mm"]]
+    header += [["Frame#", "Time", *(c for n in NAMES for c in (n, "", ""))], ["", "", "X1"], []]
+    return table(
+        header + [[k + 1, k / 25, *(1000 * p[:21]).ravel()] for k, p in enumerate(points)], "\t"
+    )

@@ -34,8 +34,8 @@ def drifting(points, seed=0, slow=0.02, jitter=(0.003, 0.003, 0.003)):
     return points + slow * wander / wander.std() + rng.normal(size=points.shape) * jitter
 
 
-def stroll(frames=180, fps=30, hertz=0.9):
-    """A walk over the floor, in which the lower foot stays where it is."""
+def stroll(frames=180, fps=30, hertz=0.9, **posture):
+    """A walk over the floor, in which the lower foot stays where it is. `posture` is added."""
     phase = 2 * np.pi * hertz * np.arange(frames) / fps
     courses = {}
     for side, own in (("left", phase), ("right", phase + np.pi)):
@@ -44,12 +44,36 @@ def stroll(frames=180, fps=30, hertz=0.9):
             f"hip_flexion_{side}": 25 * np.sin(own) + knee / 2,
             f"knee_flexion_{side}": knee,
         }
-    points = simulation.film(simulation.pose_angles(courses, frames))
+    angles = simulation.pose_angles(courses, frames) + simulation.pose_angles(posture, frames)
+    points = simulation.film(angles)
     ankles, is_right_down = points[:, joints("ankle"), 2], (np.cos(phase[1:]) > 0).astype(int)
     points[1:, :, 2] -= np.diff(ankles, axis=0)[np.arange(frames - 1), is_right_down].cumsum()[
         :, None
     ]
     return points
+
+
+def plumb(points):
+    """The model's hips lie 2 cm in front of its spine. Here the spine stands over them."""
+    legs = joints("hip", "knee", "ankle", "foot")
+    points[:, legs] += points[:, :1] - points[:, joints("hip")].mean(1, keepdims=True)
+    return points
+
+
+def with_arms(swing, way, twist=0.0):
+    """Both arms swung by so many degrees forward or sideways, with the elbows at a right angle."""
+    points = plumb(simulation.film(simulation.pose_angles({"elbow_flexion": 90}, len(swing))))
+    forward, left, up = np.array([[0, 0, -1], [-1, 0, 0], [0, 1, 0]])
+    for side, sign in (("left", 1), ("right", -1)):
+        axis = -left if way == "flexion" else sign * forward
+        turn = Rotation.from_rotvec(swing[:, None] * axis, degrees=True)
+        turn *= Rotation.from_rotvec(-sign * twist * up, degrees=True)
+        arm, shoulder = (
+            joints(f"elbow_{side}", f"wrist_{side}", f"hand_{side}"),
+            points[:, joints(f"shoulder_{side}")],
+        )
+        points[:, arm] = shoulder + (points[:, arm] - shoulder) @ turn.as_matrix().mT
+    return simulation.as_kinect25(points)
 
 
 def observe(points, fps=30):

@@ -1,18 +1,21 @@
 """The angles that people read: in the CSV, the report, the page and `Recovered.degrees`."""
 
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float
 
+from bioskel.analysis.gravity import Gravity
 from bioskel.analysis.upright import Upright, stand_upright
-from bioskel.analysis.zero import Zero, trunk_line, usual_zero
+from bioskel.analysis.zero import Zero, trackers_zero, trial_zero, zero_doubt
 from bioskel.measured import ANGLE_NAMES, shown_angles
 from bioskel.recovered import Recovered
-from kinematics import ANGLE_INDEX, Joint, joints
+from kinematics import ANGLE_INDEX, PARENTS, Joint, joints
 from kinematics.model.clinical import (
     Rotations,
     against_gravity,
+    ankle_angles,
     axes_from,
     pitched,
     shoulder_angles,
@@ -28,6 +31,9 @@ _AS_SURE_AS = {
 }
 # A knee that is straighter, and a twist that is less sure, than these degrees show no hip rotation.
 _STRAIGHT_KNEE, _UNSURE_TWIST = (20, 40), (8, 20)
+# A twist is inferred if it is less sure than these degrees, and its limb is bent by less.
+_UNSURE, _STRAIGHT, _OVERHEAD = 12, 35, 140
+_BENT_AT = {"shoulder_internal_rotation": "elbow_flexion", "hip_internal_rotation": "knee_flexion"}
 
 
 def _slot(name: str) -> tuple[int, int]:
@@ -44,15 +50,24 @@ class BodyAngles(NamedTuple):
 
     upright: Upright
     degrees: Float[np.ndarray, "frames angles"]
-    uncertainty: Float[np.ndarray, "frames angles"]
+    noise: Float[np.ndarray, "frames angles"]
+    """One standard deviation of the error that changes as the person moves."""
+    bias: Float[np.ndarray, "frames angles"]
+    """And of the error that stays: the zero's and gravity's. It cancels in a range."""
+    tracked: Bool[np.ndarray, "frames angles"]
+    """The joints that show the angle were observed, here or across a short gap. Elsewhere every
+    output leaves it blank."""
     measured: Bool[np.ndarray, "frames angles"]
-    """The joints that show the angle were observed, here or across a short gap."""
-    believed: Bool[np.ndarray, "frames angles"]
-    """They were all valid in this very frame. Elsewhere the angle is inferred."""
+    """They were valid in this very frame, and could show it. Elsewhere every output marks it as
+    inferred."""
     zero: Zero
     pelvis: Rotations
     """Its axes at that zero, as are the chest's."""
     chest: Rotations
+
+    @property
+    def uncertainty(self) -> Float[np.ndarray, "frames angles"]:
+        return np.hypot(self.noise, self.bias)
 
 
 def _pelvis_and_chest(body: Upright, zero: Zero) -> tuple[Rotations, Rotations]:
@@ -64,8 +79,11 @@ def _pelvis_and_chest(body: Upright, zero: Zero) -> tuple[Rotations, Rotations]:
     )
 
 
-def _further(body: Upright, pelvis: Rotations, chest: Rotations) -> dict[str, np.ndarray]:
-    """The angles that are not simply the solver's, in radians."""
+def _further(
+    body: Upright, pelvis: Rotations, chest: Rotations, flat_foot: float
+) -> dict[str, np.ndarray]:
+    """The angles that are not simply the solver's, in radians. Like those, they are before their
+    zero, which for the ankle is `flat_foot`."""
     found: dict[str, np.ndarray] = {}
     for side, joint in zip(SIDES, joints("shoulder"), strict=True):
         courses = shoulder_angles(chest, body.rotations[:, joint], side == "left")
@@ -73,33 +91,72 @@ def _further(body: Upright, pelvis: Rotations, chest: Rotations) -> dict[str, np
             f"shoulder_{kind}_{side}" for kind in ("flexion", "abduction", "internal_rotation")
         )
         found |= dict(zip(names, courses, strict=True))
+    for side, joint in zip(SIDES, joints("ankle"), strict=True):
+        shank, foot = body.rotations[:, PARENTS[joint]], body.rotations[:, joint]
+        lift, found[f"ankle_adduction_{side}"] = ankle_angles(
+            shank, foot, side == "left", flat_foot
+        )
+        found[f"ankle_dorsiflexion_{side}"] = lift + flat_foot
     shoulders = np.subtract(*(body.positions[:, joint] for joint in joints("shoulder")))
+    trunk = body.positions[:, Joint.SPINE_SHOULDER] - body.positions[:, joints("hip")].mean(1)
     segments = {
         ("pelvis_tilt", "pelvis_obliquity", "pelvis_rotation"): pelvis,
-        ("trunk_flexion", "trunk_bend", "trunk_rotation"): axes_from(shoulders, trunk_line(body)),
+        ("trunk_flexion", "trunk_bend", "trunk_rotation"): axes_from(shoulders, trunk),
     }
     for triple, rotations in segments.items():
         found |= dict(zip(triple, against_gravity(rotations), strict=True))
     return found
 
 
-def _read(recovered: Recovered, number: int, body: Upright, given: Zero) -> BodyAngles:
+def _gravity_doubt(
+    body: Upright, pelvis: Rotations, gravity: Gravity
+) -> Float[np.ndarray, "frames angles"]:
+    """In degrees: the part that lies ahead of the person, and the part that lies to the side."""
+    covariance, left = body.axes.T @ gravity.covariance @ body.axes, pelvis[:, :, 1]
+    sideways = ((left @ covariance) * left).sum(-1)
+    variances = np.zeros((len(left), len(ANGLE_NAMES)))
+    for names, variance in (
+        (("pelvis_tilt", "trunk_flexion"), np.trace(covariance) - sideways),
+        (("pelvis_obliquity", "trunk_bend"), sideways),
+    ):
+        variances[:, [COLUMN[name] for name in names]] = variance[:, None]
+    return np.degrees(np.sqrt(variances.clip(0)))
+
+
+def _shows_twist(degrees: np.ndarray, noise: np.ndarray) -> Bool[np.ndarray, "frames angles"]:
+    """False for the twist of a limb that is straight or overhead."""
+    shown = np.ones(degrees.shape, bool)
+    for (twist, bend), side in product(_BENT_AT.items(), SIDES):
+        own, below = COLUMN[f"{twist}_{side}"], COLUMN[f"{bend}_{side}"]
+        shown[:, own] = ~(noise[:, own] > _UNSURE) | (degrees[:, below] > _STRAIGHT)
+    # Overhead, a turn of the arm cannot be told from a change of its plane.
+    for side in SIDES:
+        swing = (degrees[:, COLUMN[f"shoulder_{way}_{side}"]] for way in ("flexion", "abduction"))
+        shown[:, COLUMN[f"shoulder_internal_rotation_{side}"]] &= np.hypot(*swing) < _OVERHEAD
+    return shown
+
+
+def _read(recovered: Recovered, number: int, body: Upright) -> BodyAngles:
     at = (number, body.frames)
-    solved, noise = (np.degrees(x[at]) for x in (recovered.angles, recovered.angle_uncertainty))
-    zero = usual_zero(body, solved, noise, recovered.angle_measured[at]) | given
-    degrees, uncertainty = solved[:, *_SLOTS].astype(float), noise[:, *_SLOTS]
+    degrees, noise = (
+        np.degrees(x[at][:, *_SLOTS], dtype=float)
+        for x in (recovered.angles, recovered.angle_uncertainty)
+    )
+    zero = trackers_zero(recovered, number) | trial_zero(recovered)
     pelvis, chest = _pelvis_and_chest(body, zero)
-    for name, course in _further(body, pelvis, chest).items():
+    convention = recovered.assumptions.convention
+    flat_foot = np.radians(convention.standing.ankle_dorsiflexion)
+    for name, course in _further(body, pelvis, chest, flat_foot).items():
         degrees[:, COLUMN[name]] = np.degrees(course)
 
-    measured = shown_angles(recovered.observed[at])
-    measured[:, : len(ANGLE_INDEX)] = recovered.angle_measured[at][:, *_SLOTS][
-        :, : len(ANGLE_INDEX)
-    ]
+    tracked = shown_angles(recovered.observed[at])
+    own = slice(len(ANGLE_INDEX))
+    tracked[:, own] = recovered.angle_measured[at][:, *_SLOTS][:, own]
     valid = recovered.valid[at]
     # A lost knee or elbow is implied by its neighbours, and not seen.
     is_hinge = np.isin(_SLOTS[0], joints("knee", "elbow"))
-    believed = measured & shown_angles(valid) & (valid[:, _SLOTS[0]] | ~is_hinge)
+    measured = tracked & shown_angles(valid) & (valid[:, _SLOTS[0]] | ~is_hinge)
+    measured &= _shows_twist(degrees, noise)
 
     # With a straight knee, the foot shows how the hip is turned.
     for side in SIDES:
@@ -107,19 +164,16 @@ def _read(recovered: Recovered, number: int, body: Upright, given: Zero) -> Body
             COLUMN[f"{name}_{side}"]
             for name in ("hip_internal_rotation", "knee_flexion", "ankle_adduction")
         )
-        by_foot = (1 - ramp(degrees[:, knee], *_STRAIGHT_KNEE)) * measured[:, foot]
-        by_foot *= ramp(np.nan_to_num(uncertainty[:, hip]), *_UNSURE_TWIST)
+        by_foot = (1 - ramp(degrees[:, knee], *_STRAIGHT_KNEE)) * tracked[:, foot]
+        by_foot *= ramp(np.nan_to_num(noise[:, hip]), *_UNSURE_TWIST)
         degrees[:, [hip, foot]] += (by_foot * degrees[:, foot])[:, None] * [1, -1]
+        measured[:, foot] &= measured[:, hip] | (by_foot == 0)
     degrees -= [zero.get(name, 0.0) for name in ANGLE_NAMES]
-    return BodyAngles(body, degrees, uncertainty, measured, believed, zero, pelvis, chest)
+    of_zero = zero_doubt(convention.spread) * np.isnan(recovered.standing_zero)
+    bias = np.hypot(of_zero, _gravity_doubt(body, pelvis, recovered.gravity))
+    return BodyAngles(body, degrees, noise, bias, tracked, measured, zero, pelvis, chest)
 
 
 def read_angles(recovered: Recovered, level: bool = True) -> list[BodyAngles]:
     """For each body. Without `level`, gravity is taken to lie along the input's up axis."""
-    known = np.isfinite(recovered.standing_zero)
-    given = {
-        name: float(np.degrees(recovered.standing_zero[k]))
-        for name, k in COLUMN.items()
-        if known[k]
-    }
-    return [_read(recovered, *each, given) for each in enumerate(stand_upright(recovered, level))]
+    return [_read(recovered, *each) for each in enumerate(stand_upright(recovered, level))]

@@ -4,15 +4,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bioskel.analysis.angles import COLUMN, BodyAngles
 from bioskel.analysis.gait import Gait, find_gait
-from bioskel.analysis.quality import assess
+from bioskel.analysis.quality import assess, notes_on
 from bioskel.analysis.summary import AngleSummary, summarise
+from bioskel.analysis.zero import describe_tracker, trial_zero
 from bioskel.console import bracketed
+from bioskel.measured import GRAVITY_ANGLES
 from bioskel.recording import Recording
 from bioskel.recovered import Recovered
 
 # Turning round is no joint's movement, and the solver's shoulder angles say the same again.
 _ASIDE = ("pelvis_rotation", "trunk_rotation", "shoulder_elevation", "shoulder_horizontal")
+_FROM_TRUNK, _FROM_PELVIS = ("shoulder", "hip"), ("hip_flexion", "pelvis_tilt")
 
 
 class BodyFindings(NamedTuple):
@@ -22,8 +26,8 @@ class BodyFindings(NamedTuple):
     @property
     def largest(self) -> list[AngleSummary]:
         """The angles that surely move most come first."""
-        rows = [x for x in self.angles if np.isfinite(x.range) and not x.angle.startswith(_ASIDE)]
-        return sorted(rows, key=lambda x: 2 * np.nan_to_num(x.range_uncertainty) - x.range)
+        rows = [x for x in self.angles if x.measured_range >= 0 and not x.angle.startswith(_ASIDE)]
+        return sorted(rows, key=lambda x: 2 * np.nan_to_num(x.range_uncertainty) - x.measured_range)
 
 
 class Findings(NamedTuple):
@@ -32,13 +36,35 @@ class Findings(NamedTuple):
     """Its path from the report's folder."""
     quality: str
     bodies: list[BodyFindings]
+    assumed_rate: str = ""
+    """How the frame rate was guessed, if it was. Every time and speed depends on it."""
+    assumed_units: str = ""
+
+
+def _assumed(recovered: Recovered, body: BodyAngles) -> dict[str, str]:
+    """For each angle, what its figures depend on."""
+    notes, trial, said = recovered.assumptions.notes, trial_zero(recovered), {}
+    has_spine = body.tracked[:, COLUMN["spine_flexion"]].any()
+    for name in COLUMN:
+        parts = []
+        if name in trial:
+            parts.append(f"zero of a standing trial, which read {trial[name]:.0f}")
+        elif name in body.zero or name in _FROM_PELVIS:
+            parts.append(describe_tracker(recovered))
+        if name.startswith(_FROM_PELVIS) and not has_spine:
+            parts.append("pelvis taken in line with the trunk")
+        if name in GRAVITY_ANGLES:
+            parts.append(str(recovered.gravity))
+        parts += [notes.get("trunk", "")] * name.startswith(_FROM_TRUNK)
+        said[name] = "; ".join(filter(None, [*parts, notes.get("rate")]))
+    return said
 
 
 def find_out(recording: Recording, recovered: Recovered, file: str, page: str) -> Findings:
     bodies = [
-        BodyFindings(summarise(x, len(recovered.times)), find_gait(x))
+        BodyFindings(summarise(x, len(recovered.times), _assumed(recovered, x)), find_gait(x))
         for x in recovered.body_angles
     ]
-    return Findings(
-        file, page, f"{assess(recording, recovered)}{bracketed(recording.notes)}", bodies
-    )
+    quality = f"{assess(recording, recovered)}{bracketed(notes_on(recording, recovered))}"
+    notes = recovered.assumptions.notes
+    return Findings(file, page, quality, bodies, notes.get("rate", ""), notes.get("units", ""))

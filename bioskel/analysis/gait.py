@@ -12,7 +12,7 @@ from jaxtyping import Float
 from scipy.signal import find_peaks
 
 from bioskel.analysis.angles import COLUMN, SIDES, BodyAngles
-from bioskel.analysis.upright import travel_from_feet
+from bioskel.analysis.travel import travel_from_feet
 from kinematics import Joint, joints
 from kinematics.recovery.timeline import blurred
 
@@ -81,7 +81,7 @@ def find_gait(body: BodyAngles) -> Gait | None:
     heading = left[:, ::-1] * [1, -1] / (np.linalg.norm(left, axis=-1, keepdims=True) + 1e-9)
     ahead = ((positions - positions[:, [Joint.SPINE_BASE]])[..., :2] * heading[:, None]).sum(-1)
     ankles, toes = joints("ankle"), joints("foot")
-    can_step = body.measured[:, knees].all(-1) & (body.pelvis[:, 2, 2] > np.cos(np.radians(_ERECT)))
+    can_step = body.tracked[:, knees].all(-1) & (body.pelvis[:, 2, 2] > np.cos(np.radians(_ERECT)))
     strikes = sorted(
         (frame, side)
         for side in (0, 1)
@@ -119,11 +119,11 @@ def find_gait(body: BodyAngles) -> Gait | None:
                 if len(later) and later[0] - times[frame] < 2 * np.nanmax(durations)
                 else np.nan
             )
-            guessed = not body.believed[frame, knees[side]]
+            guessed = not body.measured[frame, knees[side]]
             steps.append(Step(SIDES[side], times[frame], toe_off, seconds, length, guessed))
         for start, stop, side in zip(frames, frames[2:], sides, strict=False):
             moments = np.linspace(times[start], times[stop], CYCLE_POINTS)
             for name in (f"{kind}_{SIDES[side]}" for kind in CYCLE_ANGLES):
-                if body.measured[start : stop + 1, COLUMN[name]].all():
+                if body.tracked[start : stop + 1, COLUMN[name]].all():
                     cycles[name].append(np.interp(moments, times, body.degrees[:, COLUMN[name]]))
     return Gait(steps, {name: np.array(x) for name, x in cycles.items() if x}) if steps else None

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Bool
 
+from bioskel.analysis.zero import describe_zero
 from bioskel.console import bracketed
 from bioskel.measured import name_parts
 from bioskel.recording import Recording
@@ -68,7 +69,14 @@ def assess(recording: Recording, recovered: Recovered) -> Quality:
     )
 
 
-def quality_line(recording: Recording, recovered: Recovered, output: str) -> str:
-    return (
-        f"{recording.path} -> {output}: {assess(recording, recovered)}{bracketed(recording.notes)}"
-    )
+def notes_on(recording: Recording, recovered: Recovered, levelled: bool = True) -> tuple[str, ...]:
+    """All that was worked out or assumed. Gravity matters only to an output that is `levelled`."""
+    gravity = (str(recovered.gravity),) if levelled else ()
+    return (*recording.notes, describe_zero(recovered), *gravity)
+
+
+def quality_line(
+    recording: Recording, recovered: Recovered, output: str, levelled: bool = True
+) -> str:
+    notes = bracketed(notes_on(recording, recovered, levelled))
+    return f"{recording.path} -> {output}: {assess(recording, recovered)}{notes}"

@@ -1,10 +1,12 @@
 """Counts the repetitions in an angle's course."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from jaxtyping import Float, Int
 from scipy.signal import find_peaks
 
-from kinematics.recovery.timeline import Times, blurred
+from kinematics.recovery.timeline import Times, blurred, frame_seconds
 
 Course = Float[np.ndarray, " frames"]
 
@@ -13,25 +15,47 @@ _SMOOTHING_SECONDS, _REST_SECONDS = 0.07, 0.25
 _CLEAR_DEGREES, _CLEAR_SHARE = 12, 0.5
 # A weaker one counts if it keeps the rhythm: it is this many periods from the others.
 _WEAK_DEGREES, _WEAK_SHARE, _ROOM = 5, 0.1, 0.65
+# Before the first and after the last, less than this share is only stepping in or away.
+_OUTER_SHARE = 0.25
 # One that the recording cuts off at its farthest counts if it got this share of the usual way.
 _CUT_SHARE = 0.7
+# Two sides make the same movement if their ranges share so much of the whole.
+_SAME_RANGE = 0.5
+# Sides that swing by turns, as in a walk, have no rest. Below this vote, they peak upward.
+_NO_REST = 0.75
 
 
-def _direction(course: Course, times: Times) -> int:
-    """1 if the angle rises from rest. Rest is where a still start and end are, where more time is
-    spent, and nearer to neutral."""
-    low, high = np.percentile(course, (3, 97))
-    place = (2 * (course - low) / (high - low + 1e-9) - 1).clip(-1, 1)
+def _rests_at_top(courses: Float[np.ndarray, "frames sides"], times: Times) -> float:
+    """Positive if so. Rest is where a still start and end are, where most of the time is spent,
+    and nearer to neutral."""
+    low, high = np.percentile(courses, (3, 97))
+    place = (2 * (courses - low) / (high - low + 1e-9) - 1).clip(-1, 1)
     ends = place[times < times[0] + _REST_SECONDS], place[times > times[-1] - _REST_SECONDS]
     at_top = sum(end.mean() * np.exp(-np.ptp(end) / 0.3) for end in ends)
-    at_top += np.median(place) + (abs(low) - abs(high)) / (high - low + 1e-9) / 2
-    return -1 if at_top > 0 else 1
+    return float(at_top + np.median(place) + (abs(low) - abs(high)) / (high - low + 1e-9) / 2)
 
 
-def find_repetitions(degrees: Course, times: Times) -> Int[np.ndarray, " repetitions"]:
+def peak_directions(sides: Sequence[tuple[Course, Times]]) -> list[int]:
+    """For one angle, or its left and right: 1 if it rises from rest, and -1 if it falls. Sides
+    that make the same movement get the same."""
+    courses = [(blurred(degrees, _SMOOTHING_SECONDS, times), times) for degrees, times in sides]
+    votes = [_rests_at_top(course[:, None], times) for course, times in courses]
+    if len(courses) == 2:
+        (left, times), (right, other_times) = courses
+        both = np.c_[left, np.interp(times, other_times, right)]
+        lows, highs = np.percentile(both, (3, 97), axis=0)
+        if highs.min() - lows.max() > _SAME_RANGE * (highs.max() - lows.min()):
+            by_turns = (both - both.mean(0)).prod(-1).sum() < 0
+            votes = [_rests_at_top(both, times) - _NO_REST * by_turns] * 2
+    return [-1 if vote > 0 else 1 for vote in votes]
+
+
+def find_repetitions(
+    degrees: Course, times: Times, direction: int | None = None
+) -> Int[np.ndarray, " repetitions"]:
     """Each repetition's farthest frame."""
-    course = blurred(degrees, _SMOOTHING_SECONDS, times)
-    course *= _direction(course, times)
+    direction = direction or peak_directions([(degrees, times)])[0]
+    course = direction * blurred(degrees, _SMOOTHING_SECONDS, times)
     _, whole = find_peaks(course, prominence=_CLEAR_DEGREES)
     if not len(sizes := whole["prominences"]):
         return np.zeros(0, int)
@@ -48,7 +72,11 @@ def find_repetitions(degrees: Course, times: Times) -> Int[np.ndarray, " repetit
     kept = peaks[is_clear]
     if len(kept) > 2:
         period, is_weak = np.median(np.diff(times[kept])), ~is_clear & ~is_cut
+        is_weak &= ((kept[0] < peaks) & (peaks < kept[-1])) | (sizes > _OUTER_SHARE * usual)
         for peak in peaks[is_weak][np.argsort(-sizes[is_weak])]:
             if _ROOM * period < abs(times[kept] - times[peak]).min() < period / _ROOM:
                 kept = np.append(kept, peak)
-    return np.sort(kept)
+    # Smoothing moves a lopsided peak by a frame or two.
+    reach = round(_SMOOTHING_SECONDS / frame_seconds(times))
+    near = (np.sort(kept)[:, None] + np.arange(-reach, reach + 1)).clip(0, len(course) - 1)
+    return near[np.arange(len(near)), (direction * degrees[near]).argmax(-1)]

@@ -1,88 +1,72 @@
-"""Where each angle's zero lies. Trackers place the spine, neck and toes each in their own way."""
+"""Where each angle's zero lies. It belongs to the tracker, and never to the recording's posture."""
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Float
 
-from bioskel.analysis.upright import Upright
-from kinematics import ANGLE_INDEX, Joint, joints
-from kinematics.model.clinical import against_gravity
+from bioskel.measured import ANGLE_NAMES
+from bioskel.recovered import Recovered
+from kinematics import ANGLE_INDEX, REST_DIRECTIONS, Joint
+from kinematics.model.posture import Posture
 
-Angles = Float[np.ndarray, "frames 23 3"]
 Zero = dict[str, float]
-"""What angles read, in degrees, where they should read 0."""
+"""What the solver's angles read, in degrees, where they should read 0."""
 
-# Degrees: the straighter knee, the thighs from the trunk, and trunk or shank from the vertical.
-_STRAIGHT_KNEE, _STRAIGHT_HIPS, _ERECT_TRUNK, _ERECT_SHANK = 25, 20, 20, 15
-_OPENING_SECONDS, _LEAST_NOISE = 0.5, 1.0
-_HELD_NEUTRAL = (
-    "spine_flexion",
-    "neck_flexion",
-    "head_flexion",
-    "girdle_elevation",
-    "girdle_protraction",
-)
+JOINT_ANGLES = Posture._fields[1:7]
+"""Those of a Posture's fields that are a joint's zero as they stand."""
+# A standing trial that moves a zero by more degrees is said to, angle by angle.
+_WORTH_NAMING = 8
 
 
-def trunk_line(body: Upright) -> Float[np.ndarray, "frames 3"]:
-    return body.positions[:, Joint.SPINE_SHOULDER] - body.positions[:, joints("hip")].mean(1)
+def sided(name: str) -> list[str]:
+    return [name] if name in ANGLE_INDEX else [f"{name}_left", f"{name}_right"]
 
 
-def _degrees_between(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return np.degrees(np.arctan2(np.linalg.norm(np.cross(a, b), axis=-1), (a * b).sum(-1)))
-
-
-def is_standing(body: Upright, degrees: Angles) -> Bool[np.ndarray, " frames"]:
-    thighs = (body.positions[:, joints("hip")] - body.positions[:, joints("knee")]).mean(1)
-    return (
-        (degrees[:, joints("knee"), 0].min(-1) < _STRAIGHT_KNEE)
-        & (_degrees_between(thighs, trunk_line(body)) < _STRAIGHT_HIPS)
-        & (_degrees_between(np.eye(3)[2], trunk_line(body)) < _ERECT_TRUNK)
+def zero_of(standing: Posture, bone_lengths: Float[np.ndarray, "23"]) -> Zero:
+    """For a tracker that gives this posture to someone who stands normally. Joint centres do not
+    show the pelvis's own tilt, so it is taken to be in line with such a person's trunk."""
+    # The model's hips lie ahead of its spine, so its pelvis leans forward of the line between them.
+    hips_ahead = (
+        REST_DIRECTIONS[Joint.HIP_LEFT, 0] * bone_lengths[[Joint.HIP_LEFT, Joint.HIP_RIGHT]]
     )
+    lean = float(np.degrees(np.arctan2(hips_ahead.mean(), bone_lengths[Joint.SPINE_MID])))
+    values = {name: getattr(standing, name) for name in JOINT_ANGLES}
+    values["spine_flexion"] -= lean
+    values["hip_flexion"] = standing.pelvis + lean
+    return {each: value for name, value in values.items() for each in sided(name)}
 
 
-def _at_rest(course: np.ndarray, noise: np.ndarray, chosen: np.ndarray, times: np.ndarray) -> float:
-    """The median if it is steady. One that is being exercised is at rest at the start."""
-    if not chosen.any():
-        return 0.0
-    course, times = course[chosen], times[chosen]
-    low, middle, high = np.percentile(course, (25, 50, 75))
-    if high - low <= 2 * np.fmax(np.median(noise[chosen]), _LEAST_NOISE):
-        return float(middle)
-    return float(np.median(course[times <= times[0] + _OPENING_SECONDS]))
+def zero_doubt(spread: Posture) -> Float[np.ndarray, " named_angles"]:
+    """One standard deviation of each angle's zero, in degrees."""
+    doubts = {name: getattr(spread, name) for name in JOINT_ANGLES}
+    doubts |= {"hip_flexion": spread.pelvis, "pelvis_tilt": spread.pelvis}
+    return np.array([doubts.get(x, doubts.get(x.rpartition("_")[0], 0.0)) for x in ANGLE_NAMES])
 
 
-def usual_zero(
-    body: Upright, degrees: Angles, noise: Angles, measured: Bool[np.ndarray, "frames 23 3"]
-) -> Zero:
-    """From the frames in which the person stands. Both sides get the same, so that a difference
-    between them stays; and knees, elbows and the lean of the thighs are left as they are."""
-    standing, zero = is_standing(body, degrees), Zero()
+def trackers_zero(recovered: Recovered, body: int) -> Zero:
+    return zero_of(recovered.assumptions.convention.standing, recovered.bone_lengths[body])
 
-    def both(name: str) -> list[str]:
-        return [name] if name in ANGLE_INDEX else [f"{name}_left", f"{name}_right"]
 
-    for name in _HELD_NEUTRAL:
-        at = (slice(None), *np.transpose([ANGLE_INDEX[each] for each in both(name)]))
-        value = _at_rest(
-            degrees[at].mean(-1), noise[at].mean(-1), standing & measured[at].all(-1), body.times
-        )
-        zero |= dict.fromkeys(both(name), value)
+def trial_zero(recovered: Recovered) -> Zero:
+    """That of a calibration's standing trial, which outranks the tracker's."""
+    degrees = np.degrees(recovered.standing_zero).tolist()
+    return {name: x for name, x in zip(ANGLE_NAMES, degrees, strict=True) if np.isfinite(x)}
 
-    # The pelvis's own tilt does not show in joint centres. Standing, it is in line with the trunk.
-    spine = (slice(None), *ANGLE_INDEX["spine_flexion"])
-    trunk = np.einsum("fik,fi->fk", body.rotations[:, Joint.SPINE_BASE], trunk_line(body))
-    lean = np.degrees(np.arctan2(trunk[:, 0], trunk[:, 2]))
-    value = _at_rest(2 * lean, noise[spine], standing & measured[spine], body.times) / 2
-    zero |= dict.fromkeys(both("hip_flexion"), -value)
 
-    # Under an upright shank, the lower foot is flat on the floor.
-    rows, ankles = np.arange(len(degrees)), joints("ankle")
-    lower = ankles[body.positions[:, ankles, 2].argmin(-1)]
-    shank = body.rotations[rows, lower - 1]
-    is_flat = measured[rows, lower, 0] & (shank[:, 2, 2] > np.cos(np.radians(_ERECT_SHANK)))
-    lean = np.degrees(against_gravity(shank)[0])
-    value = _at_rest(degrees[rows, lower, 0] - lean, noise[rows, lower, 0], is_flat, body.times)
-    # A shank that leans all the while that the person stands shows where the tracker puts ankles.
-    if (straight := is_flat & standing).any():
-        value += float(np.clip(0, *np.percentile(lean[straight], (20, 80))))
-    return zero | dict.fromkeys(both("ankle_dorsiflexion"), value)
+def describe_tracker(recovered: Recovered) -> str:
+    tracker = recovered.assumptions.tracker
+    return {
+        "anatomical": "anatomical zero",
+        "rig": "zero of the rig's rest pose",
+        "unknown": "anatomical zero assumed (see --tracker)",
+    }.get(tracker, f"zero of {tracker}")
+
+
+def describe_zero(recovered: Recovered) -> str:
+    said = describe_tracker(recovered)
+    if not (trial := trial_zero(recovered)):
+        return said
+    usual = trackers_zero(recovered, 0)
+    shifts = {name: value - usual.get(name, 0.0) for name, value in trial.items()}
+    hidden = [f"{name} {x:.0f}" for name, x in shifts.items() if abs(x) > _WORTH_NAMING]
+    said = f"zero of a standing trial for {len(trial)} angles and else {said}"
+    return said + f" (the trial takes these degrees for 0: {', '.join(hidden)})" * bool(hidden)

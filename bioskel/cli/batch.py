@@ -64,12 +64,14 @@ def process_files(
     companion: Companion | None = None,
     variant: str = "",
     rewrites_packed: bool = False,
+    levelled: bool = False,
 ) -> Tally:
     """Writes `outputs` for each input whose files are missing or outdated.
 
     Their names end in `suffixes`, the main one's first. `companion` finds a second file that an
     input's outputs depend on, and `variant` names any other choice that they do. With
-    `rewrites_packed`, a file of many clips is written again in its own form.
+    `rewrites_packed`, a file of many clips is written again in its own form. Outputs that are
+    `levelled` depend on gravity, so their lines name its source.
     """
     check_options(read)
     recoverer, tally = Recoverer.of(recovery, None), Tally()
@@ -97,7 +99,7 @@ def process_files(
         opened = _open_all([job for job in jobs if job.path not in packed], reader, pool, tally)
         solved = recoverer.with_motions(opened, lambda each: each.recording.observations())
         constants = recoverer.limits, recoverer.standing_zero
-        stager = Stager(outputs, out, suffixes[0], journal.tag, *constants)
+        stager = Stager(outputs, out, suffixes[0], journal.tag, *constants, levelled)
         for written in _stage_all(solved, stager, pool):
             _commit(written, suffixes, journal, tally)
     return tally

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from json import dumps
 from pathlib import Path
@@ -15,7 +15,7 @@ from tyro.conf import Positional
 from bioskel.cli.startup import start_jax
 from bioskel.console import say, warn
 from bioskel.errors import InputError
-from bioskel.options import Axes, Format, ReadOptions, RecoveryOptions, TrainOptions
+from bioskel.options import Axes, Format, ReadOptions, RecoveryOptions, TrainOptions, is_levelled
 
 _READ, _RECOVERY = ReadOptions(), RecoveryOptions()
 
@@ -69,6 +69,7 @@ def recover(
         recovery,
         variant=axes,
         rewrites_packed=format == "npz",
+        levelled=is_levelled(format, axes),
     )
     return tally.finish()
 
@@ -92,7 +93,7 @@ def fuse(
             turned so that y is up.
     """
     start_jax(device_per_core=True)
-    from bioskel.analysis.quality import assess
+    from bioskel.analysis.quality import quality_line
     from bioskel.fusion import fuse_recordings
     from bioskel.io.files import refuse_overwriting
     from bioskel.io.finding import find_recordings
@@ -113,7 +114,8 @@ def fuse(
             warn(f"warning: {camera.path}: {doubt}")
     views = "1 view" if len(paths) == 1 else f"{len(paths)} views"
     people = f" of {len(fused.positions)} people" if len(fused.positions) > 1 else ""
-    say(f"{views}{people} -> {out}: {assess(fused.recording, fused)}")
+    pooled = replace(fused.recording, path=Path(views + people))
+    say(quality_line(pooled, fused, str(out), is_levelled(format_of(out), axes)))
     return 0
 
 
@@ -143,6 +145,7 @@ def calibrate(
     out: Path,
     inputs: Positional[tuple[Path, ...]] = (),
     standing: Path | None = None,
+    zero_every_angle: bool = False,
     read: ReadOptions = _READ,
 ) -> int:
     """Measure one person's bone lengths, and the zero of their angles, for --calibration.
@@ -150,11 +153,13 @@ def calibrate(
     Args:
         out: The JSON file to write.
         inputs: Recordings of the person, or folders of them.
-        standing: A recording of the person standing still, arms hanging. Its angles become zero.
+        standing: A recording of the person standing still, arms hanging. It refines the zero of
+            the spine, neck, shoulder girdles and ankles by up to 8 degrees.
+        zero_every_angle: Make every joint angle of that recording 0, which hides a contracture.
     """
     from bioskel.cli.calibration import calibrate_files
 
-    return calibrate_files(inputs, standing, out, read)
+    return calibrate_files(inputs, standing, zero_every_angle, out, read)
 
 
 def report(
@@ -291,12 +296,13 @@ def view(
     start_jax(device_per_core=False)
     from bioskel.analysis.quality import quality_line
     from bioskel.io.reading import check_options, read_file
-    from bioskel.pipeline import recover_recordings, stored_pair
+    from bioskel.io.stored import stored_pair
+    from bioskel.pipeline import recover_recordings
     from bioskel.viewer import check_destination, write_view
 
     check_destination(out, input)
     check_options(read)
-    pair = stored_pair(input, recovery) or next(
+    pair = stored_pair(input, read, recovery) or next(
         recover_recordings([read_file(input, read)], recovery)
     )
     write_view(*pair, out)

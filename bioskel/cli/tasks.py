@@ -87,13 +87,15 @@ class Stager(NamedTuple):
     tag: str
     limits: Limits
     standing_zero: np.ndarray
+    levelled: bool
 
     def write(self, opened: Opened, motions: list[Motion]) -> Written | InputError:
         (origin, recording), parts = opened, {}
         recovered = Recovered.assemble(recording, motions, self.limits, self.standing_zero)
         try:
             with blaming(recording.path):
-                line = quality_line(recording, recovered, origin.stem + self.main_suffix)
+                output = origin.stem + self.main_suffix
+                line = quality_line(recording, recovered, output, self.levelled)
                 for ending, write in self.outputs(recording, recovered).items():
                     parts[ending] = stage(self.folder / (origin.stem + ending), write, self.tag)
         except InputError as error:

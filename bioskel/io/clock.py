@@ -35,6 +35,8 @@ class Clock(NamedTuple):
     """Where each value stands in a table."""
     fault: str | None = None
     """Why the values could not be read. Only --fps lets that pass."""
+    note: str | None = None
+    """Says so, if the file has no times and these are assumed."""
 
     def find_fault(self, what: str) -> str | None:
         if self.fault:
@@ -87,6 +89,13 @@ def frame_times(
     ), notes
 
 
+def retimed(times: Seconds, fps: float) -> Seconds:
+    """As `frame_times` gives them with `fps`. Times that count frames keep the frames they skip."""
+    counts = (times - times[0]) / (np.diff(times).min() if len(times) > 1 else 1)
+    is_counted = abs(counts - counts.round()).max() < 1e-3
+    return (counts.round() if is_counted else np.arange(len(times))) / fps
+
+
 def _refuse(fault: str | None) -> None:
     if fault:
         raise FileFault(f"{fault}; mend that, or give --fps to take the frames in the file's order")
@@ -99,6 +108,7 @@ def _counts_frames(written: np.ndarray, spread: np.ndarray) -> bool:
 
 def _in_seconds(clock: Clock, values: np.ndarray) -> tuple[Seconds, list[str]]:
     notes = [] if values is clock.values else ["repeated timestamps spread evenly"]
+    notes += [clock.note] if clock.note else []
     if len(values) < 2:
         return values * (clock.unit or 0.0), notes
     step, unit = float(np.median(np.diff(values))), clock.unit

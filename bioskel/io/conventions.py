@@ -1,4 +1,4 @@
-"""Works out, from the body itself, what a file does not say: joint order, units, axes."""
+"""Works out, from the body itself, what a file does not say: joint order, units, mirroring."""
 
 import numpy as np
 from jaxtyping import Float
@@ -37,17 +37,6 @@ _POSSIBLE_SIZES = (0.15, 3.0)
 _SUSPECTS, _MOST_MISPLACED = joints("head", "hand", "foot", "wrist", "ankle", "elbow", "knee"), 2
 _THINNEST = 0.01  # of a body's height
 _ARM_EVIDENCE = -0.25
-# From top to base, the surest first. The later ones are for half a body.
-_LONG_AXES = (
-    (_SHOULDERS, _ANKLES),
-    (_SHOULDERS, _HIPS),
-    (_HIPS, _ANKLES),
-    (joints("head"), _SHOULDERS),
-    (joints("neck"), _SHOULDERS),
-    (_SHOULDERS, joints("elbow")),
-    (_HIPS, joints("knee")),
-)
-_UPRIGHT = np.cos(np.radians(35))
 _MIRROR_EVIDENCE = -0.15
 
 
@@ -160,29 +149,6 @@ def find_scale(size: float, stated: str | None) -> tuple[float, str | None]:
 def shows_trunk(positions: Positions) -> bool:
     seen = np.isfinite(positions[..., 0]).any(0)
     return bool(seen[Joint.SPINE_MID] or (seen[_HIPS].all() and seen[_SHOULDERS].all()))
-
-
-def axis_vector(axis: str) -> Float[np.ndarray, "3"]:
-    return np.eye(3)["xyz".index(axis[-1])] * (-1 if axis[0] == "-" else 1) + 0.0
-
-
-def find_up(positions: Positions, usual: str | None) -> tuple[str, str]:
-    """The axis along which the body mostly stands, and a note."""
-    long_axis = np.full(positions[:, 0].shape, np.nan)
-    for top, base in _LONG_AXES:
-        span = positions[:, top].mean(1) - positions[:, base].mean(1)
-        long_axis = np.where(np.isfinite(long_axis), long_axis, span)
-        if base is _HIPS and np.isfinite(long_axis).any():
-            break
-    long_axis = long_axis[np.linalg.norm(long_axis, axis=-1) > 0]
-    long_axis /= np.linalg.norm(long_axis, axis=-1, keepdims=True)
-    for axis in ("+x", "+y", "+z", "-x", "-y", "-z"):
-        if 2 * (long_axis @ axis_vector(axis) > _UPRIGHT).sum() > len(long_axis):
-            doubt = f" (if the person is lying down, give --up={usual})"
-            return axis, f"up {axis}" + (doubt if usual not in (None, axis) else "")
-    if usual is None:
-        raise FileFault("the body does not stand along any one axis; give --up")
-    return usual, f"up {usual} assumed (the posture does not show it; see --up)"
 
 
 def is_mirrored(positions: Positions, up: Float[np.ndarray, "3"]) -> bool:

@@ -3,7 +3,7 @@
 import json
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from itertools import chain, count
 from pathlib import Path
@@ -186,6 +186,12 @@ class Journal:
         with blaming(path := self._folder / (origin.stem + ending)):
             self._folder.mkdir(parents=True, exist_ok=True)
         self.commit(origin, {ending: stage(path, write, self.tag if origin.source else "")})
+
+    def remove_all_but(self, kept: Container[str]) -> None:
+        """Our own other files in the folder, unless someone has changed them."""
+        for name in self._by_output:
+            if name not in kept and self._maker(name):
+                (self._folder / name).unlink()
 
     def remove_outdated(self, origin: Origin, suffixes: tuple[str, ...]) -> None:
         """Our own files that the source no longer makes, such as a second body's."""

@@ -7,16 +7,22 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import ArrayLike
 
+from bioskel.assumptions import Assumptions
 from bioskel.errors import FileFault, InputError, blaming, parsing
-from bioskel.io import conventions, people
+from bioskel.io import people
+from bioskel.io.assuming import work_out
 from bioskel.io.clock import frame_times
-from bioskel.io.identifying import Identified, identify
-from bioskel.io.layouts import LAYOUTS, USUAL_UP, Layout, read_mapping
+from bioskel.io.finding import is_recovered
+from bioskel.io.identifying import identify
+from bioskel.io.layouts import LAYOUTS, Layout, read_mapping
+from bioskel.io.marks import stored_assumptions
 from bioskel.io.packed import is_packed, refuse_pickle
 from bioskel.io.readers import read_tracks
 from bioskel.io.readers.arrays import array_tracks
+from bioskel.io.vertical import axis_vector
 from bioskel.options import FRAME_RATES, ReadOptions
 from bioskel.recording import Recording, Tracks
+from bioskel.recovered import load_recovered
 from kinematics import shows_body
 
 # Past this many frames over all bodies, a recording is held in float32.
@@ -42,12 +48,21 @@ def check_options(options: ReadOptions) -> None:
         raise InputError(f"--fps {options.fps:g}: must be from 1 to {FRAME_RATES[1]:g}")
 
 
+def _own_assumptions(path: Path) -> Assumptions | None:
+    """If we wrote the file, what was assumed then. Its joints no longer show their tracker."""
+    if not is_recovered(path):
+        return None
+    if path.suffix.lower() == ".npz":
+        return load_recovered(path).assumptions
+    return stored_assumptions(path) or Assumptions()
+
+
 def read_file(path: Path, options: ReadOptions) -> Recording:
     if path.suffix.lower() == ".pkl" and path.is_file():
         raise refuse_pickle([path])
     try:
         with blaming(path):
-            return standardise(read_tracks(path), options, path)
+            return trace(read_tracks(path), options, path, _own_assumptions(path))[0]
     except InputError as error:
         if not is_packed(path):
             raise
@@ -78,17 +93,21 @@ def standardise(tracks: Tracks, options: ReadOptions, path: Path) -> Recording:
     return trace(tracks, options, path)[0]
 
 
-def trace(tracks: Tracks, options: ReadOptions, path: Path) -> tuple[Recording, Source]:
+def trace(
+    tracks: Tracks, options: ReadOptions, path: Path, earlier: Assumptions | None = None
+) -> tuple[Recording, Source]:
     found = identify(tracks, options.layout)
     tracks, layout, frames = found.tracks, found.layout, found.frames
     positions = layout.to_model(found.points)
     if not shows_body(positions).any():
         raise FileFault("no body in any frame")
-    scale, up, mirrored, axis_notes = _axes(found, options)
+    scale, mirrored, assumptions = work_out(found, options, earlier)
     positions *= scale
     times, time_notes = frame_times(
         tracks.points.shape[1], tracks.clock, tracks.counter, options.fps
     )
+    if time_notes or options.fps is not None:
+        assumptions = assumptions.noting(rate="; ".join(time_notes))
     sources, people_notes = _people(tracks, positions, times[frames], frames)
 
     def by_person(values: np.ndarray, absent: float, dtype: type) -> np.ndarray:
@@ -117,36 +136,12 @@ def trace(tracks: Tracks, options: ReadOptions, path: Path) -> tuple[Recording, 
         confidence=by_person(confidence, 0, real),
         tracked=layout.tracked,
         hand_states=by_person(hands, 0, np.int8),
-        up=up,
+        up=axis_vector(assumptions.up),
         mirrored=mirrored,
-        notes=(*found.notes, *axis_notes, *time_notes, *people_notes, *tracks.notes),
+        notes=(*assumptions.notes.values(), *people_notes, *tracks.notes),
+        assumptions=assumptions,
     )
     return recording, Source(layout, scale, frames, found.points, sources)
-
-
-def _axes(found: Identified, options: ReadOptions) -> tuple[float, np.ndarray, bool, list[str]]:
-    """Metres to the file's unit, its up axis, whether it is mirrored, and what was worked out."""
-    sample, usual_up = found.sample, USUAL_UP.get(found.layout.name)
-    conventions.check_not_normalised(sample)
-    size = conventions.body_size(conventions.span_sizes(sample))
-    scale, units_note = conventions.find_scale(size, options.units or found.tracks.units)
-    axis, up_note = options.up or (usual_up if found.is_own_format else None), None
-    if axis is None:
-        axis, up_note = conventions.find_up(sample, usual_up)
-    up, mirrored, mirror_note = conventions.axis_vector(axis), options.handedness == "left", None
-    if (
-        options.handedness is None
-        and not found.is_own_format
-        and conventions.is_mirrored(sample, up)
-    ):
-        mirrored, mirror_note = True, "mirrored axes (see --handedness)"
-    trunk_note = None if conventions.shows_trunk(sample) else "trunk assumed upright"
-    return (
-        scale,
-        up,
-        mirrored,
-        [note for note in (units_note, up_note, mirror_note, trunk_note) if note],
-    )
 
 
 def _people(

@@ -25,6 +25,8 @@ _ANGLE_COLUMNS = (
     "Measured",
     "Note",
 )
+_INFERRED = '<abbr title="rests on an inferred frame">*</abbr>'
+_DIRECTIONS = {"max": "<small>(maxima)</small>", "min": "<small>(minima)</small>", "": ""}
 _STEP_COLUMNS = ("Foot", "Heel strike, s", "Toe-off, s", "Step length, m", "Note")
 
 
@@ -46,15 +48,18 @@ def _table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def _angle_row(row: AngleSummary) -> list[str]:
+    def figure(name: str, spread: float = np.nan, unit: str = "°") -> str:
+        return _number(getattr(row, name), spread, unit=unit + _INFERRED * (name in row.inferred))
+
     return [
         _words(row.angle),
-        _number(row.min, row.min_uncertainty, unit="°"),
-        _number(row.max, row.max_uncertainty, unit="°"),
-        _number(row.range, row.range_uncertainty, unit="°"),
+        figure("min", row.min_uncertainty),
+        figure("max", row.max_uncertainty),
+        figure("range", row.range_uncertainty),
         _number(row.repetitions),
-        _number(row.peak_mean, row.peak_sd, unit="°"),
-        _number(row.peak_speed),
-        _number(row.left_minus_right_range, unit="°"),
+        f"{figure('peak_mean', row.peak_sd)} {_DIRECTIONS[row.peak_direction]}".strip(),
+        figure("peak_speed", unit=""),
+        figure("left_minus_right_range"),
         _number(row.measured_percent, unit="%"),
         row.note,
     ]
@@ -72,7 +77,7 @@ def _gait(gait: Gait, key: str) -> str:
                 _number(value, digits=2)
                 for value in (x.heel_strike_s, x.toe_off_s, x.step_length_m)
             ),
-            "guessed" * x.guessed,
+            "inferred" * x.guessed,
         ]
         for x in gait.steps
     ]
@@ -95,7 +100,7 @@ def _body(body: BodyFindings, key: str, heading: str) -> str:
         heading
         + ("" if body.gait is None else _gait(body.gait, key))
         + _table(_ANGLE_COLUMNS, map(_angle_row, body.largest[:4]))
-        + f"<details><summary>All {len(shown)} measured angles</summary>"
+        + f"<details><summary>All {len(shown)} tracked angles</summary>"
         + f"{_table(_ANGLE_COLUMNS, map(_angle_row, shown))}</details>"
     )
 
@@ -108,11 +113,15 @@ def write_index(found: Sequence[Findings], failures: Sequence[str], file: IO[byt
             f'<a href="{quote(each.page, errors="surrogateescape")}">Open its page</a>',
         )
         sections.append(f'<section id="r{k}"><h2>{name}</h2><p>{escape(each.quality)}. {link}</p>')
+        if each.assumed_rate:
+            rate = escape(each.assumed_rate)
+            sections.append(f'<p class="notice">Times, speeds and cadence depend on: {rate}.</p>')
         for number, body in enumerate(each.bodies, 1):
             key, who = f"{k}-{number}", f"Body {number}" * (len(each.bodies) > 1)
             sections.append(_body(body, key, who and f"<h3>{who}</h3>"))
             most = _angle_row(body.largest[0]) if body.largest else [""] * len(_ANGLE_COLUMNS)
             walk = "" if body.gait is None else f"{body.gait.cadence:.0f}"
+            walk += " <small>(rate assumed)</small>" if walk and each.assumed_rate else ""
             overview.append(
                 [f'<a href="#r{k}">{name}</a> {who}', most[0], *most[3:5], most[8], walk, link]
             )

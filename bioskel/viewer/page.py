@@ -9,8 +9,7 @@ from typing import IO
 import numpy as np
 from scipy.ndimage import binary_dilation
 
-from bioskel.analysis.quality import assess
-from bioskel.analysis.summary import is_trusted
+from bioskel.analysis.quality import assess, notes_on
 from bioskel.encoding import motion_images, write_png
 from bioskel.measured import ANGLE_NAMES
 from bioskel.recording import Recording
@@ -59,15 +58,15 @@ def write_html(
     curves = []
     for present, body in zip(recovered.present[:, frames], recovered.body_angles, strict=True):
         rows = body.upright.nearest(frames)
-        degrees = np.where(body.measured[rows] & present[:, None], body.degrees[rows], np.nan)
-        curves.append(
-            (degrees.T, np.nan_to_num(body.uncertainty[rows].T), is_trusted(body)[rows].T)
-        )
-    angles, doubts, trusted = map(np.array, zip(*curves, strict=True))
+        degrees = np.where(body.tracked[rows] & present[:, None], body.degrees[rows], np.nan)
+        curves.append((degrees.T, np.nan_to_num(body.uncertainty[rows].T), body.measured[rows].T))
+    angles, doubts, measured = map(np.array, zip(*curves, strict=True))
     zero = recovered.body_angles[0].zero
     data = {
         "name": recording.path.name,
-        "summary": "; ".join([str(assess(recording, recovered)), *recording.notes, *notes]),
+        "summary": "; ".join(
+            [str(assess(recording, recovered)), *notes_on(recording, recovered), *notes]
+        ),
         "hasRaw": ALREADY_RECOVERED not in recording.notes,
         "bodies": len(scene.raw),
         "numbers": _packed(frames, "<i4"),
@@ -86,7 +85,7 @@ def write_html(
         "opening": next(iter(opening), "knee_flexion_left"),
         "angles": _packed(angles, "<f4"),
         "doubts": _packed(doubts.round(), "u1"),
-        "trusted": _packed(trusted, "u1"),
+        "measured": _packed(measured, "u1"),
         "limits": {
             name: (np.degrees(recovered.limits[at]) - zero.get(name, 0.0)).tolist()
             for name, at in ANGLE_INDEX.items()

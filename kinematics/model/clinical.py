@@ -7,7 +7,7 @@ length and none of this is differentiated.
 import numpy as np
 from jaxtyping import Float
 
-from kinematics.model.body import AXES, HUMAN, PARENTS
+from kinematics.model.body import AXES, HUMAN, PARENTS, REST_DIRECTIONS, Joint
 
 Rotations = Float[np.ndarray, "frames 3 3"]
 Course = Float[np.ndarray, " frames"]
@@ -16,6 +16,7 @@ _SKEWS = np.cross(np.eye(3), AXES[..., None, :])
 # An arm this near to overhead hardly shows its plane, and keeps the one in which it rose.
 _OVERHEAD = np.radians((145, 165))
 _MIRROR = np.array([1.0, -1.0, 1.0])
+_FOOT = REST_DIRECTIONS[Joint.FOOT_LEFT]
 
 
 def segment_rotations(
@@ -69,6 +70,18 @@ def shoulder_angles(
     return rise * direction[:, 0], rise * direction[:, 1], np.arctan2(-left, forward)
 
 
+def ankle_angles(
+    shank: Rotations, foot: Rotations, is_left: bool, raised: float
+) -> tuple[Course, Course]:
+    """Dorsiflexion and adduction, for a tracker whose flat foot points `raised` radians higher than
+    the model's. Else turning such a foot out would pass for lifting it."""
+    forward, left, up = (shank.mT @ foot @ _FOOT).T
+    dip = -np.arcsin(_FOOT[2]) - raised
+    adduction = np.arcsin(((-left if is_left else left) / np.cos(dip)).clip(-1, 1))
+    flat = np.arctan2(np.sin(dip), np.cos(dip) * np.cos(adduction))
+    return np.arctan2(up, forward) + flat, adduction
+
+
 def against_gravity(rotations: Rotations) -> tuple[Course, Course, Course]:
     """Lean forward, lean to the left, and heading to the left, on axes whose z is up."""
     up, left = rotations[:, 2], rotations[:, :, 1]
@@ -84,3 +97,25 @@ def axes_from(left: Float[np.ndarray, "frames 3"], up: Float[np.ndarray, "frames
     forward = np.cross(left, up)
     columns = np.stack([forward, np.cross(up, forward), up], -1)
     return columns / (np.linalg.norm(columns, axis=1, keepdims=True) + 1e-12)
+
+
+def continuous_zxy(rotations: Rotations, locked: float) -> Float[np.ndarray, "frames 3"]:
+    """Euler angles about z, then x, then y, with no jump where the middle one passes 90 degrees.
+
+    Within `locked` radians of that gimbal lock, the first angle means little, and is interpolated.
+    The rotation that the angles give is then off by at most as much.
+    """
+    limb, frames = rotations[:, :, 1], np.arange(len(rotations))
+    is_clear = np.hypot(limb[:, 0], limb[:, 1]) > np.sin(locked)
+    first = np.zeros(len(frames))
+    if is_clear.any():
+        # Each rotation has two triples, whose first angles are half a turn apart.
+        clear = np.unwrap(np.arctan2(-limb[is_clear, 0], limb[is_clear, 1]), period=np.pi)
+        first = np.interp(frames, frames[is_clear], clear)
+    sin, cos = np.sin(first)[:, None], np.cos(first)[:, None]
+    x_row, y_row = (
+        cos * rotations[:, 0] + sin * rotations[:, 1],
+        cos * rotations[:, 1] - sin * rotations[:, 0],
+    )
+    middle, last = np.arctan2(limb[:, 2], y_row[:, 1]), np.arctan2(x_row[:, 2], x_row[:, 0])
+    return np.unwrap(np.stack([first, middle, last], -1), axis=0)

@@ -42,13 +42,21 @@ def shipped_weights() -> Weights:
         return Weights(**stored)
 
 
+def off_spine_line(points: Float[Any, "*batch joints 3"]) -> Float[Any, " *batch"]:
+    """How far the shoulders' centre is from three quarters of the way from mid-spine to neck."""
+    return length((points[..., _SPINE, :] * _SPINE_SHARES[:, None]).sum(-2))
+
+
+def kinect_v2_likeness(offset: Float[Any, " *clips"]) -> Float[Any, " *clips"]:
+    """From 0 to 1, for a clip's usual `off_spine_line`."""
+    return ramp(offset, *_NEAREST) * (1 - ramp(offset, *_FARTHEST))
+
+
 def is_kinect_v2(
     points: Float[Any, "frames *clips joints 3"], seen: Bool[Any, "frames *clips joints"]
 ) -> Float[Any, " *clips"]:
     """From 0 to 1. It goes by the joints alone, so that no file format or flag changes a result."""
-    off_line = length((points[..., _SPINE, :] * _SPINE_SHARES[:, None]).sum(-2))
-    usual = median_of(off_line, seen[..., _SPINE].all(-1))
-    return ramp(usual, *_NEAREST) * (1 - ramp(usual, *_FARTHEST))
+    return kinect_v2_likeness(median_of(off_spine_line(points), seen[..., _SPINE].all(-1)))
 
 
 def turn_of_lines(sight: Sight, weights: Weights) -> Lines:

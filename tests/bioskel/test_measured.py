@@ -9,7 +9,7 @@ import pytest
 
 import bioskel
 from kinematics import ANGLE_INDEX, Joint, joints
-from tests.support import in_layout, take
+from tests.support import drifting, in_layout, take
 
 
 def saved(source, path):
@@ -85,10 +85,37 @@ def test_trc_has_nan_in_every_unmeasured_cell(tmp_path):
     assert (cells != "").all()
 
 
-@pytest.mark.parametrize("name", ["a.npz", "a.csv", "a.trc"])
+@pytest.mark.parametrize("name", ["a.npz", "a.csv", "a.trc", "a.c3d", "a.bvh"])
 def test_reading_our_own_output_does_not_make_a_guess_a_measurement(name, tmp_path):
-    again = bioskel.recover(saved(without(["hand"]), tmp_path / name))
-    assert np.isnan(again.degrees("wrist_flexion_left")).all()
+    points = without(["hand", "ankle_left", "foot_left"])
+    points[20:50, Joint.WRIST_RIGHT] = points[60:66, Joint.WRIST_LEFT] = np.nan
+    first = bioskel.recover(in_layout(points, "mediapipe33"))
+    bioskel.save(first, tmp_path / name)
+    again = bioskel.recover(tmp_path / name)
+    for angle in ("wrist_flexion_left", "knee_flexion_left", "spine_flexion"):
+        assert np.isnan(again.degrees(angle)).all()
+    assert np.flatnonzero(np.isnan(again.degrees("elbow_flexion_right"))).tolist() == [
+        *range(20, 50)
+    ]
+    assert np.flatnonzero(~again.measured("elbow_flexion_left")).tolist() == [*range(60, 66)]
+    # The tracker's zero and the assumed rate come along.
+    ankles = [each.degrees("ankle_dorsiflexion_right") for each in (first, again)]
+    np.testing.assert_allclose(*ankles, atol=1)
+    assert again.assumptions.tracker == "mediapipe" and "assumed" in again.assumptions.notes["rate"]
+
+
+def test_the_table_and_the_report_agree_on_what_was_measured(tmp_path):
+    recovered = bioskel.recover(drifting(take("reach", frames=90)))
+    bioskel.save(recovered, tmp_path / "a.npz")
+    bioskel.save(recovered, tmp_path / "a.csv")
+    table = pd.read_csv(tmp_path / "a.csv")
+    [found] = bioskel.report(tmp_path / "a.npz", tmp_path / "report")
+    rows = {row.angle: row for row in found.bodies[0].angles}
+    for name, row in rows.items():
+        assert row.measured_percent == pytest.approx(100 * table[f"{name}_measured"].mean())
+        assert row.max == pytest.approx(table[name].max(), abs=1e-3)
+        assert ("max" in row.inferred) != table[f"{name}_measured"][table[name].idxmax()]
+    assert rows["hip_internal_rotation_left"].measured_percent < 25
 
 
 def test_motion_images_leave_unmeasured_angles_dark():

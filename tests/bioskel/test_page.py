@@ -86,12 +86,24 @@ def test_what_was_mended_or_never_seen_is_named_and_drawn_apart(visit, squat):
 def test_peaks_are_exact_and_curves_are_overlaid(visit, squat):
     page, hip = visit(squat[0]), squat[1].degrees("hip_flexion_right")[0]
     page.select_option("#overlay", "hip_flexion_right")
-    page.get_by_text(f"{hip.max():.1f}° at {TIMES[hip.argmax()]:.3f} s").click()
-    assert page.inner_text("#clock").startswith(f"frame {hip.argmax()},")
+    peak = np.nanargmax(hip)
+    page.get_by_text(f"{hip[peak]:.1f}° at {TIMES[peak]:.3f} s").click()
+    assert page.inner_text("#clock").startswith(f"frame {peak},")
     assert page.locator(".value").count() == 2
     place = page.evaluate(f"charts[0].valToPos({TIMES[40] - 0.012}, 'x')")
     page.locator("#curve .u-over").click(position={"x": place, "y": 50})
     assert page.inner_text("#clock").startswith("frame 40,")
+
+
+def test_an_extreme_is_the_curves_own_and_says_if_it_is_inferred(visit, squat, tmp_path):
+    recovered, knee = squat[1], squat[1].degrees("knee_flexion_left")[0]
+    valid = recovered.valid & ~(knee > 60)[:, None]
+    bioskel.view(
+        recovered.as_recording(tmp_path), replace(recovered, valid=valid), tmp_path / "a.html"
+    )
+    peak = np.nanargmax(knee)
+    shown = visit(tmp_path / "a.html").inner_text("#readings")
+    assert f"{knee[peak]:.1f}° at {TIMES[peak]:.3f} s, inferred" in shown
 
 
 def test_back_shows_the_curve_that_it_names(visit, squat):

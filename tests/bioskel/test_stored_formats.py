@@ -9,9 +9,11 @@ import numpy as np
 import pytest
 
 import bioskel
+from bioskel.analysis.zero import describe_zero
 from bioskel.io.calibration import load_calibration
 from bioskel.recognition.model import make_encoder
 from bioskel.recognition.run_folder import load_run
+from bioskel.simulation import film, pose_angles
 from kinematics import ADULT_BONE_LENGTHS
 from tests.support import take
 
@@ -28,11 +30,27 @@ def test_recovered_motion():
         "angle_measured",
         "angle_uncertainty",
         "standing_zero",
+        "assumptions",
     }:
         np.testing.assert_array_equal(getattr(recovered, name), file[name])
     assert recovered.observed.all() and recovered.degrees("knee_flexion_left").min() > 90
     np.testing.assert_allclose(recovered.positions[0], take()[22:25], atol=0.01)
     assert np.isnan(recovered.angle_uncertainty).all()
+
+
+def test_a_standing_zero_of_0_2_0_still_applies_and_is_stated():
+    folder = STORED.with_name("release-0.2.0")
+    file, stored = (
+        np.load(folder / "recovered.npz"),
+        bioskel.load_recovered(folder / "recovered.npz"),
+    )
+    for name in set(vars(stored)) - {"assumptions"}:
+        np.testing.assert_array_equal(getattr(stored, name), file[name])
+    bent = film(pose_angles({"knee_flexion_left": 72}, 3))
+    for recovered in (stored, bioskel.recover(bent, calibration=folder / "calibration.json")):
+        np.testing.assert_allclose(recovered.degrees("knee_flexion_left"), 60, atol=0.5)
+        assert "knee_flexion_left 12" in describe_zero(recovered)
+    assert "see --tracker" in describe_zero(stored)
 
 
 def test_calibration():

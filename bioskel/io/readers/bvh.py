@@ -2,17 +2,20 @@
 common readers refuse."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 from jaxtyping import Float
 
 from bioskel.errors import FileFault, parsing
+from bioskel.io.bvh_rig import DECIMALS, HIPS, ROOT_OFFSET
 from bioskel.io.clock import Clock
+from bioskel.io.marks import confidence_in
 from bioskel.io.readers.rigs import name_rig
 from bioskel.io.text import read_text
 from bioskel.recording import Tracks, check_size
+from kinematics import DISTINCT_JOINTS, JOINT_NAMES
 
 _MOTION = re.compile(r"MOTION\s+Frames:\s*(\d{1,20})\s+Frame\s+Time:\s*(\S+)", re.IGNORECASE)
 _STATEMENT = re.compile(
@@ -21,6 +24,12 @@ _STATEMENT = re.compile(
     r"|CHANNELS\s+\d+(?P<channels>(?:\s+[XYZ](?:position|rotation))*)",
     re.IGNORECASE,
 )
+_OWN_JOINTS = {
+    bone.name: JOINT_NAMES[bone.joint]
+    if bone.toward is None and bone.joint < DISTINCT_JOINTS
+    else ""
+    for bone in HIPS.walk()
+}
 
 
 @dataclass
@@ -72,6 +81,21 @@ def _place(nodes: list[_Node], motion: np.ndarray) -> Float[np.ndarray, "frames 
     return points
 
 
+def _rest_pose(nodes: list[_Node]) -> Float[np.ndarray, "nodes 3"]:
+    points = np.zeros((len(nodes), 3))
+    for index, node in enumerate(nodes[1:], 1):
+        points[index] = points[node.parent] + node.offset
+    return points
+
+
+def _as_own(tracks: Tracks, nodes: list[_Node], motion: np.ndarray) -> Tracks:
+    """Our own rig has the model's very joints, and each one's state in its first rotation."""
+    confidence = np.ones(tracks.points.shape[:3])
+    confidence[0][:, [bool(node.name) for node in nodes]] = confidence_in(motion[:, 3::3], DECIMALS)
+    joints = tuple(_OWN_JOINTS.get(node.name, "") for node in nodes)
+    return replace(tracks, joints=joints, units="m", confidence=confidence)
+
+
 def read_bvh(path: Path) -> Tracks:
     text = read_text(path)
     header = _MOTION.search(text)
@@ -94,4 +118,10 @@ def read_bvh(path: Path) -> Tracks:
     joints = name_rig(names, [node.parent for node in nodes], points[lost.argmin()])
     points[lost] = np.nan
     clock = Clock(np.arange(len(points), dtype=float), step) if 0 < step < np.inf else None
-    return Tracks(points[None], names=names, joints=joints, units="any", clock=clock)
+    tracks = Tracks(points[None], names, joints, units="any", clock=clock, level_up="+y")
+    has_own_rig = list(filter(None, names)) == list(_OWN_JOINTS) and width == 3 + 3 * len(
+        _OWN_JOINTS
+    )
+    if has_own_rig and ROOT_OFFSET in text[: header.start()]:
+        return _as_own(tracks, nodes, motion)
+    return replace(tracks, rest_pose=_rest_pose(nodes))

@@ -7,6 +7,7 @@ import numpy as np
 
 from bioskel.errors import FileFault, parsing
 from bioskel.io.clock import Clock
+from bioskel.io.marks import INFERRED, confidence_of
 from bioskel.io.readers.headings import UNIT_WORDS
 from bioskel.recording import Tracks, check_size
 
@@ -30,6 +31,7 @@ def read_c3d(path: Path) -> Tracks:
         names = tuple(str(label).strip() for label in np.ravel(reader.point_labels)[:count])
         rows = [points for _, points, _ in reader.read_frames(analog_transform=False)]
         rate, unit = float(reader.point_rate), reader.get("POINT:UNITS")
+        is_own = reader.get("MANUFACTURER:ASSUMPTIONS") is not None
         units = (
             UNIT_WORDS.get(unit.string_value.strip().lower()) if unit and unit.dimensions else None
         )
@@ -39,4 +41,8 @@ def read_c3d(path: Path) -> Tracks:
     points = np.where(values[..., _RESIDUAL, None] < 0, np.nan, values[..., :3])
     numbers = np.arange(len(rows), dtype=float) + max(first - 1, 0)
     clock = Clock(numbers, 1 / rate) if rate > 0 else None
-    return Tracks(points, names=names, units=units, clock=clock)
+    # Other programs give every filtered point a residual of zero, so it says nothing there.
+    confidence = confidence_of(INFERRED * (values[..., _RESIDUAL] == 0)) if is_own else None
+    return Tracks(
+        points, names=names, units=units, clock=clock, confidence=confidence, level_up="+z"
+    )

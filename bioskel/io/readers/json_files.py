@@ -66,6 +66,7 @@ def read_json_file(path: Path) -> Tracks:
     if "skeletons" in top:
         tracks = array_tracks(_numbers(top["skeletons"]))
         steady = steady_clock(tracks.points.shape[1], _NW_UCLA_FPS)
+        steady = steady._replace(note=f"{_NW_UCLA_FPS} frames/s assumed (see --fps)")
         return replace(tracks, layout="kinect20", units="m", clock=steady)
     frames = _frames(content, top)
     bodies = [(k, n, b) for k, frame in enumerate(frames) for n, b in enumerate(_bodies(frame))]

@@ -8,10 +8,14 @@ import numpy as np
 from bioskel.errors import FileFault
 from bioskel.io.clock import Clock
 from bioskel.io.joint_names import plain
+from bioskel.io.marks import confidence_in
 from bioskel.io.readers import tables
 from bioskel.io.readers.headings import UNIT_WORDS
 from bioskel.io.text import read_text
 from bioskel.recording import Tracks, check_size
+
+# In the files that we write: the name in the first line, and the decimals of each marker's x.
+OWN_NAME, OWN_DECIMALS = "bioskel.trc", 7
 
 
 def read_trc(path: Path) -> Tracks:
@@ -36,9 +40,13 @@ def read_trc(path: Path) -> Tracks:
     if not names or len(table) < max(frames, 1):
         raise FileFault(f"truncated: it has {len(table)} of the {frames} frames in its header")
     values = np.stack([tables.numbers(table, column, start) for column in range(1, width)], -1)
+    points = values[:, 1:].reshape(1, len(values), -1, 3)
+    is_own = f"\t{OWN_NAME} " in next(iter(tables.lines_of(text)))
     return Tracks(
-        values[:, 1:].reshape(1, len(values), -1, 3),
+        points,
         names=tuple(names),
         units=UNIT_WORDS.get(header.get("units", "").lower()),
         clock=Clock(values[:, 0], 1.0, table.index.to_numpy()),
+        confidence=confidence_in(points[..., 0], OWN_DECIMALS) if is_own else None,
+        level_up="+y",
     )

@@ -3,15 +3,17 @@
 from functools import partial
 
 from bioskel.io.journal import Writer
+from bioskel.io.marks import NOTES_SUFFIX
 from bioskel.options import Axes, Format
 from bioskel.recovered import Recovered, write_npz
 
 MARKER_SET = ".markers.xml"
+_COMPANIONS = {"trc": (MARKER_SET,), "bvh": (NOTES_SUFFIX,)}
 
 
 def suffixes(format: Format) -> tuple[str, ...]:
     """How the names of a format's files end, the main one's first."""
-    return (".trc", MARKER_SET) if format == "trc" else (f".{format}",)
+    return (f".{format}", *_COMPANIONS.get(format, ()))
 
 
 def writers(recovered: Recovered, format: Format, axes: Axes = "floor") -> dict[str, Writer]:
@@ -19,7 +21,8 @@ def writers(recovered: Recovered, format: Format, axes: Axes = "floor") -> dict[
     if format == "npz":
         return {".npz": partial(write_npz, recovered)}
     from bioskel.analysis.angles import read_angles
-    from bioskel.io.writers.bvh import write_bvh
+    from bioskel.io.writers.bvh import write_bvh, write_notes
+    from bioskel.io.writers.exported import Exported
     from bioskel.io.writers.markers import write_c3d, write_trc
     from bioskel.io.writers.opensim import write_marker_set, write_mot
     from bioskel.io.writers.tables import write_csv
@@ -32,11 +35,12 @@ def writers(recovered: Recovered, format: Format, axes: Axes = "floor") -> dict[
         ".c3d": write_c3d,
         ".mot": write_mot,
         MARKER_SET: write_marker_set,
+        NOTES_SUFFIX: write_notes,
     }
     bodies = recovered.body_angles if axes == "floor" else read_angles(recovered, level=False)
     return {
         f"{f'.body{number + 1}' if number else ''}{suffix}": partial(
-            by_suffix[suffix], recovered, number, body
+            by_suffix[suffix], Exported(recovered, number, body, axes == "floor")
         )
         for number, body in enumerate(bodies)
         for suffix in suffixes(format)

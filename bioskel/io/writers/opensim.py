@@ -1,5 +1,6 @@
 """Coordinates and a marker set for OpenSim's full-body model by Rajagopal et al. (2016)."""
 
+from collections.abc import Iterator
 from typing import IO
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
@@ -7,11 +8,12 @@ import numpy as np
 from jaxtyping import Float
 
 from bioskel.analysis.angles import COLUMN, SIDES, BodyAngles
+from bioskel.io.writers.exported import Exported
 from bioskel.io.writers.markers import PELVIS_MARKERS, RIGHT_HIP, TO_OPENSIM
 from bioskel.io.writers.tables import blocks, write_rows
 from bioskel.recovered import Recovered
 from kinematics import REST_DIRECTIONS, Joint, joints
-from kinematics.model.clinical import Rotations, pitched
+from kinematics.model.clinical import Rotations, continuous_zxy, pitched
 
 # In the generic model, in metres: the hips' centre in the pelvis, the shoulders' in the torso, the
 # ankle in the right heel, and the length of the leg.
@@ -31,65 +33,67 @@ _HINGES = {
     "ankle_angle": "ankle_dorsiflexion",
     "elbow_flex": "elbow_flexion",
 }
-# A ball joint's coordinates, and our angle that tells whether they were measured.
+# Each ball joint's coordinates, with our angle that tells whether each was tracked.
 _BALLS = {
-    "hip": (("hip_flexion", "hip_adduction", "hip_rotation"), "hip_flexion"),
-    "shoulder": (("arm_flex", "arm_add", "arm_rot"), "shoulder_flexion"),
+    "hip": {
+        "hip_flexion": "hip_flexion",
+        "hip_adduction": "hip_abduction",
+        "hip_rotation": "hip_internal_rotation",
+    },
+    "shoulder": {
+        "arm_flex": "shoulder_flexion",
+        "arm_add": "shoulder_abduction",
+        "arm_rot": "shoulder_internal_rotation",
+    },
 }
+_LUMBAR = {"extension": "spine_flexion", "bending": "spine_bend", "rotation": "spine_rotation"}
+# The model's shoulder locks with the arm level at the side.
+_LOCKED = np.radians(10)
 
 
 def _zxy_degrees(rotations: Rotations) -> Float[np.ndarray, "3 frames"]:
     """Every ball joint of the model turns about its z, then x, then y."""
-    from scipy.spatial.transform import Rotation
-
-    turns = Rotation.from_matrix(TO_OPENSIM @ rotations @ TO_OPENSIM.T)
-    return np.degrees(np.unwrap(turns.as_euler("ZXY", suppress_warnings=True), axis=0)).T
+    return np.degrees(continuous_zxy(TO_OPENSIM @ rotations @ TO_OPENSIM.T, _LOCKED)).T
 
 
-def _coordinates(recovered: Recovered, number: int, body: BodyAngles) -> dict[str, np.ndarray]:
-    upright, shown = body.upright, body.measured.max(0)
-    size = recovered.bone_lengths[number, joints("knee", "ankle")].sum() / 2 / _LEG
+def _coordinates(export: Exported) -> Iterator[tuple[str, str, np.ndarray]]:
+    """Each one's name, the angle of ours that it rests on, and its course."""
+    body, upright = export.body, export.body.upright
+    size = export.recovered.bone_lengths[export.number, joints("knee", "ankle")].sum() / 2 / _LEG
     hips = upright.positions[:, joints("hip")].mean(1)
     place = (hips - body.pelvis @ (size * _HIPS @ TO_OPENSIM)) @ TO_OPENSIM.T
     names = ("tilt", "list", "rotation", "tx", "ty", "tz")
-    found = {
-        f"pelvis_{name}": x
-        for name, x in zip(names, [*_zxy_degrees(body.pelvis), *place.T], strict=True)
-    }
-    if shown[COLUMN["trunk_flexion"]]:
-        lumbar = (f"lumbar_{name}" for name in ("extension", "bending", "rotation"))
-        found |= dict(zip(lumbar, _zxy_degrees(body.pelvis.mT @ body.chest), strict=True))
+    for name, course in zip(names, [*_zxy_degrees(body.pelvis), *place.T], strict=True):
+        yield f"pelvis_{name}", "pelvis_tilt", course
+    lumbar = _zxy_degrees(body.pelvis.mT @ body.chest)
+    for (name, ours), course in zip(_LUMBAR.items(), lumbar, strict=True):
+        yield f"lumbar_{name}", ours, course
     for side in SIDES[::-1]:
         signs = np.array([1, -1, -1] if side == "left" else [1, 1, 1])[:, None]
-        for (joint, (triple, ours)), base in zip(
-            _BALLS.items(), (body.pelvis, body.chest), strict=True
-        ):
-            if shown[COLUMN[f"{ours}_{side}"]]:
-                own = base.mT @ upright.rotations[:, joints(f"{joint}_{side}")[0]]
-                found |= {
-                    f"{name}_{side[0]}": x
-                    for name, x in zip(triple, signs * _zxy_degrees(own), strict=True)
-                }
+        for (joint, triple), base in zip(_BALLS.items(), (body.pelvis, body.chest), strict=True):
+            own = base.mT @ upright.rotations[:, joints(f"{joint}_{side}")[0]]
+            for (name, ours), course in zip(triple.items(), signs * _zxy_degrees(own), strict=True):
+                yield f"{name}_{side[0]}", f"{ours}_{side}", course
         for name, ours in _HINGES.items():
-            if shown[column := COLUMN[f"{ours}_{side}"]]:
-                found[f"{name}_{side[0]}"] = body.degrees[:, column]
-    return found
+            yield f"{name}_{side[0]}", f"{ours}_{side}", body.degrees[:, COLUMN[f"{ours}_{side}"]]
 
 
-def write_mot(recovered: Recovered, number: int, body: BodyAngles, file: IO[bytes]) -> None:
-    """Degrees and metres. A coordinate that the recording never shows has no column."""
-    coordinates = _coordinates(recovered, number, body)
-    lines = [
-        "bioskel",
-        "version=1",
-        f"nRows={len(recovered.times)}",
-        f"nColumns={1 + len(coordinates)}",
-    ]
-    lines += ["inDegrees=yes", "endheader", "\t".join(["time", *coordinates]), ""]
+def write_mot(export: Exported, file: IO[bytes]) -> None:
+    """Degrees and metres. A coordinate that is never tracked has no column, unless it places the
+    body. The format has no blanks, so the title says how much of the others was measured."""
+    body, times, courses, shares = export.body, export.recovered.times, {}, []
+    for name, ours, course in _coordinates(export):
+        if body.tracked[:, COLUMN[ours]].any() or name.startswith("pelvis"):
+            courses[name] = course
+            if (count := body.measured[:, COLUMN[ours]].sum()) < len(times):
+                shares.append(f"{name} {100 * count // len(times)}%")
+    title = f"bioskel {export.statement}" + f" | measured: {'; '.join(shares)}" * bool(shares)
+    lines = [title, "version=1", f"nRows={len(times)}", f"nColumns={1 + len(courses)}"]
+    lines += ["inDegrees=yes", "endheader", "\t".join(["time", *courses]), ""]
     file.write("\n".join(lines).encode())
-    values = np.stack(list(coordinates.values()), -1)
-    for block in blocks(recovered):
-        rows = np.c_[recovered.times[block], values[body.upright.nearest(block)]]
+    values = np.stack(list(courses.values()), -1)
+    for block in blocks(len(times)):
+        rows = np.c_[times[block], values[body.upright.nearest(block)]]
         write_rows(file, rows, ["%.6f"] * rows.shape[1], "\t", "NaN")
 
 
@@ -118,10 +122,10 @@ def _marker_places(
     return places | (spines if seen[joints("hip")].all() else {})
 
 
-def write_marker_set(recovered: Recovered, number: int, body: BodyAngles, file: IO[bytes]) -> None:
+def write_marker_set(export: Exported, file: IO[bytes]) -> None:
     document = Element("OpenSimDocument", Version="40000")
     markers = SubElement(SubElement(document, "MarkerSet", name="bioskel"), "objects")
-    for name, (bone, place) in _marker_places(recovered, number, body).items():
+    for name, (bone, place) in _marker_places(export.recovered, export.number, export.body).items():
         marker = SubElement(markers, "Marker", name=name)
         SubElement(marker, "socket_parent_frame").text = f"/bodyset/{bone}"
         SubElement(marker, "location").text = " ".join(f"{x:.4f}" for x in place)

@@ -55,10 +55,10 @@ function makeChart(holder, height, options, columns, { onPick, onSpan }) {
 
 function makeCurves(curves, limits, handlers) {
   const series = [{}], columns = [chartTimes];
-  for (const { degrees, trusted, colour } of curves) {
+  for (const { degrees, measured, colour } of curves) {
     const column = keep => chartFrames.map(frame => frame !== null && Number.isFinite(degrees[frame]) && keep(frame) ? degrees[frame] : null);
     // The dotted line reaches to the measured frames on either side.
-    columns.push(column(k => trusted[k]), column(k => trusted[k] === 0 || trusted[k - 1] === 0 || trusted[k + 1] === 0));
+    columns.push(column(k => measured[k]), column(k => measured[k] === 0 || measured[k - 1] === 0 || measured[k + 1] === 0));
     series.push({ stroke: colour, width: 2, points: { space: 12, size: 5, fill: colour } }, { stroke: colour + "99", width: 1.5, dash: [2, 5], points: { show: false } });
   }
   for (const limit of limits) {

@@ -15,9 +15,9 @@ const element = (tag, properties, ...children) => {
 const seconds = frame => `${times[frame].toFixed(3)} s`;
 const remember = () => history.replaceState({ frames: frameCount, state }, "");
 
-function reading({ degrees, doubts, trusted, body }, frame) {
+function reading({ degrees, doubts, measured, body }, frame) {
   if (Number.isNaN(degrees[frame])) return isPresent(body, frame) ? "not tracked" : "absent";
-  return `${degrees[frame].toFixed(1)}°${doubts[frame] ? ` ± ${doubts[frame]}` : ""}${trusted[frame] ? "" : ", inferred"}`;
+  return `${degrees[frame].toFixed(1)}°${doubts[frame] ? ` ± ${doubts[frame]}` : ""}${measured[frame] ? "" : ", inferred"}`;
 }
 
 function describe(frame) {
@@ -48,13 +48,14 @@ function goTo(frame) {
   showFrame(frame);
 }
 
-// The measured frame in view in which the curve is farthest toward `sign`, as a button.
-function extreme({ degrees, trusted }, sign) {
+// The frame in view in which the curve is farthest toward `sign`, as a button.
+function extreme({ degrees, measured }, sign) {
   let best = -1;
   for (let frame = nearestFrame(state.span[0]), last = nearestFrame(state.span[1]); frame <= last; frame++) {
-    if (trusted[frame] && Number.isFinite(degrees[frame]) && (best < 0 || sign * degrees[frame] > sign * degrees[best])) best = frame;
+    if (Number.isFinite(degrees[frame]) && (best < 0 || sign * degrees[frame] > sign * degrees[best])) best = frame;
   }
-  return best < 0 ? "none measured" : element("button", { onclick: () => goTo(best) }, `${degrees[best].toFixed(1)}° at ${seconds(best)}`);
+  if (best < 0) return "not tracked";
+  return element("button", { onclick: () => goTo(best) }, `${degrees[best].toFixed(1)}° at ${seconds(best)}${measured[best] ? "" : ", inferred"}`);
 }
 
 function showSpan([from, to]) {

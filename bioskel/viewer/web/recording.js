@@ -8,7 +8,7 @@ function unpack(text, Kind) {
 const times = unpack(data.times, Float64Array), numbers = unpack(data.numbers, Int32Array);
 const tracks = { raw: unpack(data.raw, Int16Array), recovered: unpack(data.recovered, Int16Array) };
 const centres = unpack(data.centres, Float32Array), mended = unpack(data.mended, Uint8Array);
-const perAngle = { degrees: unpack(data.angles, Float32Array), doubts: unpack(data.doubts, Uint8Array), trusted: unpack(data.trusted, Uint8Array) };
+const perAngle = { degrees: unpack(data.angles, Float32Array), doubts: unpack(data.doubts, Uint8Array), measured: unpack(data.measured, Uint8Array) };
 const frameCount = times.length, jointCount = data.parents.length, pauses = new Set(data.pauses);
 const bodies = Array.from({ length: data.bodies }, (_, body) => body);
 

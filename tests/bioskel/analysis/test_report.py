@@ -59,21 +59,56 @@ def test_repetitions(course, count):
     assert len(find_repetitions(noisy, SECONDS[: len(course)])) == count
 
 
-def test_a_guessed_frame_sets_no_peak_without_a_word():
+def rows_of(recovered):
+    return {x.angle: x for x in summarise(recovered.body_angles[0], len(recovered.times))}
+
+
+def test_figures_come_from_the_whole_curve_and_are_marked_where_it_is_inferred():
     recovered = bioskel.recover(as_kinect25(squats()))
     valid = recovered.valid.copy()
     valid[0, DEPTH > 0.8, Joint.ANKLE_LEFT] = False
-    rows = {x.angle: x for x in summarise(replace(recovered, valid=valid).body_angles[0], 300)}
+    rows = rows_of(replace(recovered, valid=valid))
     left, right = rows["knee_flexion_left"], rows["knee_flexion_right"]
-    assert (
-        75 < left.max < 81 and "guessed frames reach 100" in left.note and np.isnan(left.peak_mean)
-    )
-    assert (
-        left.measured_percent == pytest.approx(100 * (DEPTH <= 0.8).mean())
-        and left.repetitions == 5
-    )
-    assert right.max == pytest.approx(80, abs=0.5) and not right.note
+    assert (left.max, left.peak_mean) == pytest.approx((100, 100), abs=0.5)
+    assert left.left_minus_right_max == pytest.approx(20, abs=0.5)
+    assert {"max", "range", "peak_mean", "left_minus_right_max"} < set(left.inferred)
+    assert "min" not in left.inferred and "inferred peaks: 5 of 5" in left.note
+    assert left.measured_percent == pytest.approx(100 * (DEPTH <= 0.8).mean())
+    assert left.repetitions == 5 and right.max == pytest.approx(80, abs=0.5) and not right.note
+    assert right.inferred == ("left_minus_right_range", "left_minus_right_max")
     assert right.peak_speed == pytest.approx(80 * np.pi / 2, rel=0.03)
+
+
+@pytest.mark.parametrize(("lost_from", "difference"), [(200, 0), (100, np.nan)])
+def test_sides_are_compared_over_the_same_frames(lost_from, difference):
+    points = film(pose_angles({"knee_flexion": 12 * SECONDS * DEPTH}, len(DEPTH)))
+    points[lost_from:, joints("ankle_left", "foot_left")] = np.nan
+    rows = rows_of(bioskel.recover(as_kinect25(points)))
+    left, right = rows["knee_flexion_left"], rows["knee_flexion_right"]
+    assert right.max > left.max + 30 and "compared" in left.note
+    assert left.left_minus_right_range == pytest.approx(difference, abs=1, nan_ok=True)
+
+
+@pytest.mark.parametrize("start", range(0, 33, 4))
+def test_a_walks_two_hips_peak_in_one_stated_direction(start):
+    rows = rows_of(bioskel.recover(as_kinect25(stroll()[start:][:140])))
+    left, right = rows["hip_flexion_left"], rows["hip_flexion_right"]
+    assert left.peak_direction == right.peak_direction == "max"
+    assert [left.peak_mean, right.peak_mean] == pytest.approx([left.max] * 2, abs=1)
+
+
+def test_sides_that_move_opposite_ways_each_have_their_direction():
+    lunge = {"hip_flexion_left": 60 * DEPTH, "hip_flexion_right": -25 * DEPTH}
+    rows = rows_of(bioskel.recover(as_kinect25(film(pose_angles(lunge, len(DEPTH))))))
+    hips = [rows[f"hip_flexion_{side}"] for side in ("left", "right")]
+    assert [(x.peak_direction, x.repetitions) for x in hips] == [("max", 5), ("min", 5)]
+
+
+def test_ten_real_squats_are_ten(real_data):
+    [path] = real_data("msrc12-sample").rglob("P2_1_2A_p12.csv")
+    rows = rows_of(bioskel.recover(path))
+    for knee in (rows["knee_flexion_left"], rows["knee_flexion_right"]):
+        assert knee.repetitions == 10 and knee.peak_mean > 90
 
 
 @pytest.mark.parametrize("on_a_treadmill", [False, True])
@@ -140,4 +175,29 @@ def test_a_recovered_file_is_reported_as_it_is(tmp_path):
     recovered = bioskel.recover(as_kinect25(drifting(squats())))
     bioskel.save(recovered, tmp_path / "a.npz")
     [found] = bioskel.report(tmp_path, tmp_path / "report")
-    assert str(found.bodies[0].angles) == str(summarise(recovered.body_angles[0], 300))
+    rows = [replace(row, assumed="") for row in found.bodies[0].angles]
+    assert str(rows) == str(summarise(recovered.body_angles[0], 300))
+
+
+def test_an_assumed_rate_stays_marked_until_a_flag_corrects_it(command, tmp_path):
+    np.save(tmp_path / "walk.npy", as_kinect25(stroll(360, fps=60)))
+    command("recover", tmp_path / "walk.npy", "--out", tmp_path)
+    for flags, cadence in (((), 54), (("--fps", 60), 108)):
+        command("report", tmp_path / "walk.npz", "--out", out := tmp_path / "report", *flags)
+        assert 60 / pd.read_csv(out / "gait.csv")["step_s"].mean() == pytest.approx(cadence, abs=1)
+        for name in ("summary.csv", "gait.csv", "index.html", "pages/walk.html"):
+            assert ("30 frames/s assumed" in (out / name).read_text()) == (not flags)
+    status, _, [error] = command("report", tmp_path / "walk.npz", "--out", out, "--units", "cm")
+    assert status == 1 and "was recovered with --units m" in error
+
+
+def test_a_removed_recordings_page_goes_unless_it_was_edited(tmp_path):
+    (folder := tmp_path / "in").mkdir()
+    for name in ("kept", "gone", "edited"):
+        np.save(folder / name, as_kinect25(take()))
+    bioskel.report(folder, tmp_path)
+    (tmp_path / "pages" / "edited.html").write_text("my notes")
+    for name in ("gone", "edited"):
+        (folder / f"{name}.npy").unlink()
+    bioskel.report(folder, tmp_path)
+    assert {path.stem for path in tmp_path.glob("pages/*.html")} == {"kept", "edited"}

@@ -11,7 +11,8 @@ from bioskel.io.finding import is_recovered
 from bioskel.io.readers import read_tracks
 from bioskel.simulation import as_kinect25, film, pose_angles
 from kinematics import joints
-from tests.support import spoiled, take
+from kinematics.model.clinical import continuous_zxy
+from tests.support import spoiled, stroll, take, with_arms
 
 AXES = {"y up": np.eye(3), "z up": np.eye(3)[[2, 0, 1]], "mirrored": np.diag([1, -1, 1])}
 
@@ -130,3 +131,42 @@ def test_csv_has_degrees_and_leaves_an_absent_person_blank(tmp_path):
     assert np.isnan(knee[1, :25]).all() and 90 < knee[0].max() < 140
     bioskel.save(recovered, tmp_path / "a.bvh")
     assert (tmp_path / "a.body2.bvh").exists()
+
+
+def test_an_arm_raised_past_level_keeps_its_coordinates(tmp_path):
+    rise = 102 * np.sin(np.linspace(0, np.pi, 120)) ** 2
+    points = with_arms(rise, "abduction") + np.random.default_rng(0).normal(0, 0.003, (120, 25, 3))
+    bioskel.save(bioskel.recover(points), tmp_path / "a.mot")
+    table = pd.read_csv(tmp_path / "a.mot", sep="\t", skiprows=6)
+    np.testing.assert_allclose(table[["arm_add_r", "arm_add_l"]].T, [-rise, -rise], atol=3)
+    assert abs(table[["arm_flex_r", "arm_flex_l", "arm_rot_r", "arm_rot_l"]]).max(axis=None) < 12
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_euler_angles_are_continuous_and_give_the_rotation(seed):
+    """The middle angle passes gimbal lock, and the others wander."""
+    wander = np.random.default_rng(seed).normal(0, 0.5, (300, 3)).cumsum(0)
+    true = wander + np.linspace(0, 170, 300)[:, None] * [0, 1, 0]
+    turns = Rotation.from_euler("ZXY", true, degrees=True)
+    found = continuous_zxy(turns.as_matrix(), locked := np.radians(10))
+    assert (Rotation.from_euler("ZXY", found) * turns.inv()).magnitude().max() < locked / 4
+    np.testing.assert_allclose(np.degrees(found), true, atol=6)
+
+
+@pytest.mark.parametrize("format", ["bvh", "c3d"])
+def test_a_steady_clock_keeps_the_time_of_dropped_frames_and_pauses(format, tmp_path):
+    frames = np.r_[:60, 60:120:2, 150:180]
+    np.savez(tmp_path / "in.npz", positions=as_kinect25(stroll()[frames]), times=frames / 30)
+    bioskel.save(bioskel.recover(tmp_path / "in.npz"), tmp_path / f"a.{format}")
+    again = bioskel.recover(tmp_path / f"a.{format}")
+    np.testing.assert_allclose(again.times, np.arange(180) / 30, atol=1e-4)
+    found, true = (x.degrees("knee_flexion_left")[0] for x in (again, bioskel.recover(stroll())))
+    np.testing.assert_allclose(
+        found, np.where(abs(np.arange(180) - 134) < 16, np.nan, true), atol=3
+    )
+
+
+def test_a_pause_too_long_to_fill_is_refused(tmp_path):
+    np.savez(tmp_path / "in.npz", positions=take(), times=np.r_[:24, 9e6 : 9e6 + 24] / 30)
+    with pytest.raises(bioskel.InputError, match="cannot skip time"):
+        bioskel.save(bioskel.recover(tmp_path / "in.npz"), tmp_path / "a.bvh")

@@ -23,6 +23,7 @@ from tests.files import (
     npy,
     npz,
     table,
+    trc,
     wide,
     workbook,
     written,
@@ -59,14 +60,6 @@ def msrc():
         for k, p in enumerate(in_layout(POINTS, "kinect20"))
     )
     return table(rows, " ").replace("\n", "\r\n")
-
-
-def trc():
-    header = [["PathFileType", 4], ["DataRate", "NumFrames", "Units"], [25, 12, "mm"]]
-    header += [["Frame#", "Time", *(c for n in NAMES for c in (n, "", ""))], ["", "", "X1"], []]
-    return table(
-        header + [[k + 1, k / 25, *(1000 * p[:21]).ravel()] for k, p in enumerate(POINTS)], "\t"
-    )
 
 
 BVH = """HIERARCHY
