@@ -8,6 +8,7 @@ from bioskel.datasets import public
 from bioskel.datasets.arrays import Clips, in_memory, packed_files
 from bioskel.datasets.examples import Example, Listing
 from bioskel.datasets.folder import user_folder
+from bioskel.datasets.holdout import MIXED_SUBJECTS
 from bioskel.errors import InputError
 from bioskel.io.packed import refuse_pickle
 from bioskel.options import DatasetName
@@ -20,8 +21,8 @@ _DATASETS: dict[DatasetName, tuple[Callable[[Path, str], Listing], tuple[str, ..
     "ntu120": (partial(public.ntu, actions=120), ("cross-subject", "cross-setup")),
     "msr-action3d": (public.msr_action3d, tuple(public.MSR_SUBSETS)),
     "utd-mhad": (public.utd_mhad, ("cross-subject",)),
-    "folder": (user_folder, ("own",)),
-    "arrays": (packed_files, ("own",)),
+    "folder": (user_folder, ("own", MIXED_SUBJECTS)),
+    "arrays": (packed_files, ("own", MIXED_SUBJECTS)),
 }
 
 __all__ = ["Clips", "Example", "Listing", "list_dataset"]
@@ -32,7 +33,7 @@ def list_dataset(name: DatasetName, data: Path | Clips, protocol: str | None = N
     if protocol not in (None, *protocols):
         raise InputError(f"--protocol {protocol}: {name} has {', '.join(protocols)}")
     if isinstance(data, Clips):
-        return in_memory(data)
+        return in_memory(data, protocol or protocols[0])
     if data.suffix.lower() == ".pkl" and data.is_file():
         raise refuse_pickle([data])
     if data.is_file() and name != "arrays":

@@ -14,7 +14,8 @@ from zipfile import ZipFile
 import numpy as np
 
 from bioskel.datasets.examples import Example, Listing, Split
-from bioskel.datasets.holdout import with_test_clips
+from bioskel.datasets.holdout import MIXED_SUBJECTS, with_test_clips
+from bioskel.datasets.subjects import read_subjects
 from bioskel.errors import FileFault, InputError, blaming, parsing
 from bioskel.io.files import file_digest
 from bioskel.io.packed import (
@@ -71,7 +72,7 @@ def _read_clip(clip: Any, is_packed: bool, path: Path, options: ReadOptions) -> 
         return standardise(tracks, options, path)
 
 
-def in_memory(data: Clips) -> Listing:
+def in_memory(data: Clips, protocol: str) -> Listing:
     count, examples = len(data.clips), []
     is_packed = isinstance(data.clips, np.ndarray) and is_packed_shape(data.clips.shape)
     with blaming("Clips"):
@@ -86,7 +87,10 @@ def in_memory(data: Clips) -> Listing:
         splits: Any = ["train"] * count if data.splits is None else list(map(str, data.splits))
         if unknown := set(splits) - set(get_args(Split)):
             raise FileFault(f"a split is {min(unknown)!r}, not train, val or test")
-        groups = [None] * count if data.subjects is None else map(str, data.subjects)
+        groups: Sequence[str | None] = [None] * count
+        if data.subjects is not None and protocol != MIXED_SUBJECTS:
+            cells = ["" if each is None else str(each) for each in data.subjects]
+            groups = read_subjects(cells, [f"clip {k}" for k in range(count)])
         for k, (clip, group) in enumerate(zip(data.clips, groups, strict=True)):
             with parsing(f"clip {k} is not an array of numbers"):
                 clip = clip if isinstance(clip, Recording) else np.asarray(clip)
@@ -99,7 +103,7 @@ def in_memory(data: Clips) -> Listing:
             examples.append(
                 Example(path, labels[k], splits[k], group, content=digest.hexdigest(), read=read)
             )
-    return with_test_clips(examples)
+        return with_test_clips(examples, "`subjects`" if any(groups) else None)
 
 
 class _OpenFile:

@@ -11,6 +11,11 @@ from bioskel.options import ReadOptions
 from bioskel.recording import Recording
 
 Split = Literal["train", "val", "test"]
+SPLIT_WORDS: dict[str, Split] = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation"), "val"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
 
 
 @dataclass(frozen=True)
@@ -28,7 +33,7 @@ class Example:
     read: Callable[[ReadOptions], Recording] | None = field(default=None, compare=False)
     """For a clip that is no file of its own. Its `path` is then only a name."""
     content: str | None = None
-    """A digest of such a clip."""
+    """A digest of such a clip, or of one that is a folder of frames."""
 
     @property
     def name(self) -> str:
@@ -43,6 +48,9 @@ class Listing:
     notes: list[str] = field(default_factory=list)
     is_cut: bool = False
     """The data marks no test clips, so we chose them."""
+    group_kind: str = "subject"
+    """What the examples' groups are."""
+    unused_columns: list[str] = field(default_factory=list)
 
 
 def matching(folder: Path, pattern: str, example: str) -> Iterator[tuple[Path, list[int]]]:

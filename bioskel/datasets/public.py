@@ -49,7 +49,8 @@ def nw_ucla(folder: Path, protocol: str) -> Listing:
                 path, _NW_UCLA_ACTIONS[action], "test" if view == 3 else "train", f"view {view}"
             )
             for path, (action, view) in matching(folder, pattern, "a01_s01_e00_v01.json")
-        ]
+        ],
+        group_kind="camera",
     )
 
 
@@ -76,7 +77,7 @@ def msrc12(folder: Path, protocol: str) -> Listing:
 
 def ntu(folder: Path, protocol: str, actions: int) -> Listing:
     """Any text file with "missing" in its name is taken for the official skip list."""
-    listing, skipped = Listing([]), set()
+    listing, skipped = Listing([], group_kind=protocol.removeprefix("cross-")), set()
     for path in folder.rglob("*missing*.txt"):
         with blaming(path):
             skipped |= set(re.findall(r"(?:[SCPRA]\d{3}){5}", read_text(path)))

@@ -14,6 +14,7 @@ from bioskel.io.readers import looks_like_recording
 LABEL_TABLES = ("labels.csv", "labels.xlsx")
 _RUN_FILES = (
     "metrics",
+    "split",
     "curves",
     "confusion",
     "model",

@@ -1,21 +1,23 @@
 """Scores a run on held-out clips, and looks for leaks."""
 
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from bioskel.console import say, warn
-from bioskel.datasets import Clips, Example, list_dataset
+from bioskel.datasets import Clips, Example, Listing, list_dataset
 from bioskel.datasets.examples import Split
-from bioskel.datasets.holdout import hold_out
+from bioskel.datasets.holdout import MIXED_SUBJECTS, hold_out
 from bioskel.errors import InputError
 from bioskel.io.depth import find_depth
 from bioskel.options import ReadOptions, override
 from bioskel.recognition.lesson import Recogniser, Scores, Verdicts
 from bioskel.recognition.plugins import Plugins
 from bioskel.recognition.run_folder import Run, load_run
+from bioskel.recognition.split_record import clip_name, load_split, name_groups
 from bioskel.recognition.store import Store, data_digest
 
 _DROPPED_SHOWN = 10
@@ -38,6 +40,8 @@ class Metrics:
     dropped: list[str]
     """Left out by the protocol."""
     unreadable: list[str]
+    split_notes: list[str] = field(default_factory=list)
+    """How the scored clips were chosen, and which columns of the labels were not used."""
 
 
 class Scored(NamedTuple):
@@ -73,7 +77,9 @@ def _is_the_runs_own(run: Run, recogniser: Recogniser, examples: list[Example]) 
     return data_digest(with_depth(read) if recogniser.needs_depth else read) == run.data_digest
 
 
-def measure(run: Run, recogniser: Recogniser, store: Store, dropped: list[str]) -> Scored:
+def measure(
+    run: Run, recogniser: Recogniser, store: Store, dropped: list[str], notes: list[str]
+) -> Scored:
     split = scored_split(run)
     if not len(clips := store.side(split)):
         cause = f"; the first failure is {store.failures[0]}" if store.failures else ""
@@ -100,8 +106,65 @@ def measure(run: Run, recogniser: Recogniser, store: Store, dropped: list[str]) 
         confusion=confusion.tolist(),
         dropped=dropped + store.known_gaps,
         unreadable=store.failures,
+        split_notes=notes,
     )
     return Scored(metrics, names, labels, leaked, verdicts)
+
+
+def _listings(run: Run, data: Path | Clips) -> list[Listing]:
+    """Under the run's protocol, and for a user's own data without regard to subjects too. That is
+    how version 0.2.0 split some data, and clips that are only scored need no subjects."""
+    # A run on arrays in memory has no layout on disk, so a folder is taken for one of classes.
+    is_classes = not run.data and isinstance(data, Path) and data.is_dir()
+    name = "folder" if is_classes else run.dataset
+    if name not in ("folder", "arrays"):
+        return [list_dataset(name, data, run.protocol)]
+    mixed = list_dataset(name, data, MIXED_SUBJECTS)
+    with suppress(InputError):
+        return [list_dataset(name, data, run.protocol), mixed]
+    return [mixed]
+
+
+def _as_in_training(run: Run, listing: Listing) -> list[Example]:
+    if run.validate and all(example.split != "val" for example in listing.examples):
+        with suppress(InputError):  # Then this is not the run's own data.
+            return hold_out(listing.examples, "val")
+    return listing.examples
+
+
+def _clips_to_score(
+    run: Run, folder: Path, recogniser: Recogniser, data: Path | Clips | None
+) -> tuple[Listing, list[str]]:
+    """With any notes on how they were chosen."""
+    listings, split = _listings(run, data or Path(run.data)), scored_split(run)
+
+    def only(examples: list[Example], listing: Listing) -> Listing:
+        return replace(listing, examples=[each for each in examples if each.split == split])
+
+    for listing in listings:
+        if _is_the_runs_own(run, recogniser, examples := _as_in_training(run, listing)):
+            return only(examples, listing), []
+    listing, sides, notes = listings[0], load_split(folder), []
+    examples = _as_in_training(run, listing)
+    if data is None and sides:
+        # A new cut of changed data could hold out a subject who was trained on.
+        names = set(sides[split].clips)
+        examples = [
+            replace(each, split=split if clip_name(each, Path(run.data)) in names else "train")
+            for each in examples
+        ]
+        notes.append(
+            f"The data has changed since training; the run's own {split} clips are scored."
+        )
+    elif data is None:
+        notes.append("The data or its split has changed since training, so these clips may leak.")
+    elif listing.is_cut:
+        examples = [replace(each, split=split) for each in examples]
+    listing = only(examples, listing)
+    scored = {example.group for example in listing.examples}
+    if seen := [group for group in sides["train"].groups if group in scored] if sides else []:
+        notes.append(f"Training also had {name_groups(seen, listing.group_kind)}.")
+    return listing, notes
 
 
 def evaluate(
@@ -113,21 +176,13 @@ def evaluate(
     if data is None and not run.data:
         raise InputError(f"{folder}: was trained on arrays in memory, so name the data to score")
     recogniser, (trained_read, recovery) = run.recogniser(folder, plugins), run.options(folder)
-    # A run on arrays in memory has no layout on disk, so a folder is taken for one of classes.
-    is_classes = not run.data and isinstance(data, Path) and data.is_dir()
-    listing = list_dataset(
-        "folder" if is_classes else run.dataset, data or Path(run.data), run.protocol
-    )
-    examples, split = listing.examples, scored_split(run)
-    if all(example.split != split for example in examples) and run.validate:
-        examples = hold_out(examples, "val")
-    if listing.is_cut and data is not None and not _is_the_runs_own(run, recogniser, examples):
-        examples = [replace(example, split=split) for example in examples]
-    examples = [example for example in examples if example.split == split]
-    examples = with_depth(examples) if recogniser.needs_depth else examples
+    listing, notes = _clips_to_score(run, folder, recogniser, data)
+    for note in notes:
+        say(f"note: {note}")
+    examples = with_depth(listing.examples) if recogniser.needs_depth else listing.examples
     read = override(trained_read, read)
     store = Store(examples, recogniser.extract, recogniser.feature_kind, read, recovery)
-    return measure(run, recogniser, store, listing.dropped)
+    return measure(run, recogniser, store, listing.dropped, notes)
 
 
 def summarise(metrics: Metrics) -> None:

@@ -27,17 +27,15 @@ from bioskel.recognition.report import write_report
 from bioskel.recognition.run_folder import Run, earlier_run, load_run, save_run
 from bioskel.recognition.seeds import Summary, train_seeds
 from bioskel.recognition.settings import MtslSettings
+from bioskel.recognition.split_record import describe_split, save_split
 from bioskel.recognition.store import Store, data_digest
 
 
 def _listing(options: TrainOptions, clips: Clips | None) -> Listing:
     listing = list_dataset(options.dataset, clips or options.data, options.protocol)
-    examples = listing.examples
-    if options.validate and all(example.split != "val" for example in examples):
-        examples = hold_out(examples, "val")
-    if options.validate:
-        examples = [example for example in examples if example.split != "test"]
-    return replace(listing, examples=examples)
+    if options.validate and all(example.split != "val" for example in listing.examples):
+        return replace(listing, examples=hold_out(listing.examples, "val"))
+    return listing
 
 
 def train(
@@ -59,7 +57,9 @@ def train(
     settings = choose_settings(options, origin.settings if origin else None)
     digests, limits = plugin_digests(settings, known), load_limits(recovery.limits)
     start = origin.recogniser(options.start_from, known) if origin and options.start_from else None
-    listing = _listing(options, clips)
+    listing = whole = _listing(options, clips)
+    if options.validate:
+        listing = replace(whole, examples=[each for each in whole.examples if each.split != "test"])
     classes = sorted({example.label for example in listing.examples if example.split == "train"})
     if len(classes) < 2:
         raise InputError(f"{options.data}: training needs two classes or more; it has {classes}")
@@ -87,6 +87,9 @@ def train(
 
     hosts.check_same_work(text_digest(replace(planned, data=""), options.seeds, options.out))
 
+    for note in (notes := describe_split(whole)):
+        say(f"note: {note}")
+
     def train_one(own: TrainOptions, is_last: bool) -> Metrics:
         run, folder = replace(planned, seed=own.seed), own.out
         earlier_run(run, folder)  # A stranger's folder is refused before a lock is put in it.
@@ -101,10 +104,13 @@ def train(
                 recogniser.prepare(start)
             store = _store(run, recogniser, listing)
             if run.learned is None:
+                run = _with_training_clips(run, store)
+                save_run(run, folder)
+                save_split(whole, options.data, folder)
                 run = _fit(run, recogniser, store, folder)
             if is_last:
                 when_alone()
-            scored = measure(run, recogniser, store, listing.dropped)
+            scored = measure(run, recogniser, store, listing.dropped, notes)
             write_report(scored, folder)
         summarise(scored.metrics)
         return scored.metrics
@@ -121,7 +127,7 @@ def _store(run: Run, recogniser: Recogniser, listing: Listing) -> Store:
         run.recovery,
         is_shared=True,
     )
-    for note in (*listing.notes, *sorted({note for each in store.entries for note in each.notes})):
+    for note in sorted({note for each in store.entries for note in each.notes}):
         say(f"note: {note}")
     for split in ("train", scored_split(run)):
         if not len(store.side(split)):
@@ -130,15 +136,17 @@ def _store(run: Run, recogniser: Recogniser, listing: Listing) -> Store:
     return store
 
 
-def _fit(run: Run, recogniser: Recogniser, store: Store, folder: Path) -> Run:
+def _with_training_clips(run: Run, store: Store) -> Run:
     entries = [store.entries[k] for k in store.side("train")]
     seconds = [entry.seconds for entry in entries]
-    run = replace(
+    return replace(
         run,
         clip_seconds=[float(np.median(seconds)), max(seconds)],
         training_digests=sorted({*run.training_digests, *(each.coordinates for each in entries)}),
     )
-    save_run(run, folder)
+
+
+def _fit(run: Run, recogniser: Recogniser, store: Store, folder: Path) -> Run:
     numbers = {name: number for number, name in enumerate(run.classes)}
     labels = np.array([numbers.get(example.label, -1) for example in store.examples])
     lesson = Lesson(store, labels, store.side("train"), store.side("val"))

@@ -1,7 +1,8 @@
+import numpy as np
 import pytest
 
 from bioskel import InputError
-from bioskel.datasets import list_dataset
+from bioskel.datasets import Clips, list_dataset
 from bioskel.datasets.holdout import hold_out
 
 LABELS = "file,label,subject,split\na b.npy,wave,1,train\nsub/é.npy,NA,2,test\nc.npy,wave,1,\n"
@@ -76,10 +77,155 @@ def test_subjects_never_cross_though_one_alone_performs_a_class(loner, tmp_path)
     assert len({e.label for e in examples}) == 3
 
 
-def test_subjects_that_must_cross_are_named(tmp_path):
+def test_subjects_that_must_cross_are_refused_unless_the_protocol_mixes_them(tmp_path):
     with pytest.raises(InputError, match="no subject can be held out"):
         listed(tmp_path, table("a,1", "a,1", "b,2", "b,2"))
-    assert "subject 1" in listed(tmp_path, LABELS.replace("NA,2", "NA,1")).notes[0]
+    for side in ("test", "val"):
+        with pytest.raises(
+            InputError, match=f"subject 1, .* both train and {side}.*mixed-subjects"
+        ):
+            listed(tmp_path, LABELS + f"d.npy,wave,S01,{side}\n")
+    listing = list_dataset("folder", tmp_path, "mixed-subjects")
+    assert [e.split for e in listing.examples] == ["train", "test", "train", "val"]
+    assert listing.unused_columns == ["subject"]
+
+
+def test_validation_never_splits_the_only_training_subject(tmp_path):
+    with pytest.raises(InputError, match="only 1 is left to train on"):
+        hold_out(listed(tmp_path, LABELS).examples, "val")
+
+
+PEOPLE = ("anna", "ben", "carl", "dora", "emil", "fay")
+CLIPS = [(who, label, take) for who in range(6) for label in ("bow", "wave") for take in (1, 2)]
+
+
+def study(header, cells):
+    """`cells` gives the end of a clip's row from its person and its place among their rows."""
+    rows = (f"{k}.npy,{label},{cells(who, k % 4)}" for k, (who, label, _) in enumerate(CLIPS))
+    return "\n".join([f"file,label,{header}", *rows])
+
+
+def assert_people_stay_apart(examples):
+    """The examples are in the order of CLIPS."""
+    sides = {(who, e.split) for (who, *_), e in zip(CLIPS, hold_out(examples, "val"), strict=True)}
+    assert len(sides) == len(PEOPLE) and {side for _, side in sides} == {"train", "val", "test"}
+
+
+@pytest.mark.parametrize(
+    "heading",
+    [
+        "Subject No",
+        "pid",
+        "Volunteer #",
+        "N° sujet",
+        "Probanden-ID",
+        "被験者",
+        "ID",
+        "koehenkilö",
+        "",
+    ],
+)
+def test_subjects_under_any_heading(heading, tmp_path):
+    listing = listed(
+        tmp_path, study(f"Trial,{heading},Subject age", lambda w, k: f"{k},{w},{w // 2}")
+    )
+    assert_people_stay_apart(listing.examples)
+    assert listing.unused_columns == ["Trial", "Subject age"]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        lambda who, row: "" if row else f"s{who}",
+        lambda who, row: "" if row % 2 else PEOPLE[who],
+        lambda who, row: "〃" if row else who,
+        lambda who, row: (f"S0{who}", f"s{who}", f"{who}.0", f"Subject-{who}")[row],
+        lambda who, row: (f"{PEOPLE[who]} Müller", f" {PEOPLE[who].upper()}_MULLER")[row % 2],
+        lambda who, row: f"{'PC'[who % 2]}{who // 2}",
+    ],
+)
+@pytest.mark.parametrize("heading", ["subject", "kohde"])
+def test_subjects_as_people_write_them(heading, cells, tmp_path):
+    examples = listed(tmp_path, study(heading, cells)).examples
+    assert_people_stay_apart(examples)
+    assert len({example.group for example in examples}) == len(PEOPLE)
+
+
+@pytest.mark.parametrize("heading", ["split", "phase"])
+def test_a_split_on_a_subjects_first_row_holds_for_the_rest(heading, tmp_path):
+    text = study(f"subject,{heading}", lambda w, k: "," if k else f"{w},{'train' if w else 'test'}")
+    assert [e.split for e in listed(tmp_path, text).examples] == ["test"] * 4 + ["train"] * 20
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "cause"),
+    [
+        ("subject", lambda w, k: "" if (w, k) == (1, 0) else w, "line 6 names no subject"),
+        ("subject", lambda w, k: w if k == 3 else "", "line 2 names no subject"),
+        ("subject", lambda w, k: "n/a" if w == 5 else w, "line 22 names no subject"),
+        ("kohde", lambda w, k: "" if (w, k) == (1, 0) else w, "but 4.npy has none"),
+        (
+            "kohde,otto",
+            lambda w, k: f"{w},{k}",
+            "'kohde' .* or the column 'otto' .* headed subject",
+        ),
+        ("light", lambda w, k: k % 2, "may be in the column 'light'"),
+        ("kohde,split", lambda w, k: f"{w},{'train' if k else 'test'}", "both test and train"),
+    ],
+)
+def test_doubtful_subjects_stop_with_the_fix(header, cells, cause, tmp_path):
+    with pytest.raises(InputError, match=f"labels.csv: .*{cause}"):
+        listed(tmp_path, study(header, cells))
+    assert list_dataset("folder", tmp_path, "mixed-subjects").examples
+
+
+def named(folder, pattern):
+    paths = [
+        folder / pattern.format(n=who, name=PEOPLE[who], label=label, take=take)
+        for who, label, take in CLIPS
+    ]
+    for path in paths:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+    examples = {example.path: example for example in list_dataset("folder", folder).examples}
+    return [examples[path] for path in paths]
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "{label}/s0{n}_t{take}.npy",
+        "{label}/{label}Subject{n}_s{take}.npy",
+        "{label}/S00{take}C001P00{n}R001A001.npy",
+        "sub-0{n}/{label}/{take}.npy",
+        "{label}/{name}/{take}.npy",
+        "{label}/{n}/day{take}/a.npy",
+        "{label}/{name}_{label}_take{take}.npy",
+        "{label}/{name}{take}.npy",
+        "{label}/HC0{n}_{take}.npy",
+    ],
+)
+def test_subjects_in_the_names_alone(pattern, tmp_path):
+    examples = named(tmp_path, pattern)
+    assert_people_stay_apart(examples)
+    assert [example.label for example in examples] == [label for _, label, _ in CLIPS]
+
+
+def test_names_that_show_no_subject_or_two(tmp_path):
+    for k, pattern in enumerate(["{label}/{label}_{n}{take}.npy", "{label}/take{n}_cam{take}.npy"]):
+        assert {example.group for example in named(tmp_path / str(k), pattern)} == {None}
+    with pytest.raises(InputError, match="may be in the names, as s1 .* or the names, as p0"):
+        named(tmp_path / "two", "{label}/s{take}_p{n}.npy")
+
+
+def test_subjects_of_arrays_in_memory():
+    clips, labels = np.zeros((24, 1, 25, 3)), [label for _, label, _ in CLIPS]
+    subjects = [(who, float(who), f"0{who}", who)[k % 4] for k, (who, *_) in enumerate(CLIPS)]
+    assert_people_stay_apart(list_dataset("arrays", Clips(clips, labels, subjects)).examples)
+    with pytest.raises(InputError, match="Clips: clip 23 names no subject"):
+        list_dataset("arrays", Clips(clips, labels, [*subjects[:-1], np.nan]))
+    with pytest.raises(InputError, match="Clips: subject 0, .* both train and test"):
+        list_dataset("arrays", Clips(clips, labels, subjects, ["train", "test"] * 12))
 
 
 def test_a_set_that_is_a_count_is_no_split(tmp_path):

@@ -179,6 +179,30 @@ def test_new_data_is_scored_whole_and_moved_data_as_before(run, data, command, t
     )
 
 
+def test_the_split_is_named_and_holds_when_the_data_grows(data, command, tmp_path):
+    copy, out = shutil.copytree(data, tmp_path / "data"), tmp_path / "run"
+
+    def label(people):
+        rows = [f"{c}{k}.npy,{c},v{k},A" for k in people for c in ("wave", "squat")]
+        (copy / "labels.csv").write_text("\n".join(["file,label,Volunteer #,Room", *rows]))
+
+    label(range(5))
+    printed = command("train", *train_arguments(copy, out)[1:])[1]
+    split, metrics = (
+        json.loads((out / f"{name}.json").read_text()) for name in ("split", "metrics")
+    )
+    [tested], trained = (split["sides"][side]["groups"] for side in ("test", "train"))
+    assert len(trained) == 4 and tested not in trained and split["unused_columns"] == ["Room"]
+    for text in (printed, str(metrics["split_notes"])):
+        assert f"2 clips of subject {tested}" in text and "Volunteer #" in text and "Room" in text
+    assert not list(files_below(out))
+    label(range(6))  # A new cut would hold out two people.
+    assert bioskel.evaluate(out).names == [
+        Path(clip).name for clip in split["sides"]["test"]["clips"]
+    ]
+    assert f"also had subjects {trained[0]}" in command("evaluate", out, "--data", copy)[1]
+
+
 @pytest.mark.parametrize(
     ("raised", "kept"),
     [
