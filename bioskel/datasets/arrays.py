@@ -3,7 +3,8 @@
 import hashlib
 import re
 import weakref
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
@@ -28,8 +29,9 @@ from bioskel.io.packed import (
 )
 from bioskel.io.readers.arrays import array_tracks, load_npy
 from bioskel.io.reading import standardise
+from bioskel.io.shared_options import SharedOptions, decide_options
 from bioskel.options import ReadOptions
-from bioskel.recording import Recording
+from bioskel.recording import Recording, Tracks
 
 _ST_GCN_DATA = r"(train|val|test)_data(_joint)?\.npy"
 
@@ -64,17 +66,41 @@ def _numbered(name: str, index: int, count: int) -> str:
     return f"{name}[{index:0{len(str(count))}}]"
 
 
-def _read_clip(clip: Any, is_packed: bool, path: Path, options: ReadOptions) -> Recording:
-    if isinstance(clip, Recording):
-        return replace(clip, path=path)
-    with blaming(path):
-        tracks = clip_tracks(clip) if is_packed else array_tracks(clip)
-        return standardise(tracks, options, path)
+class _Batch:
+    """Clips that are read with the same options. Those are decided when a clip is first read."""
+
+    def __init__(self) -> None:
+        self._clips: dict[Split, list[Callable[[], Tracks]]] = {"train": [], "val": [], "test": []}
+        self._decided: dict[ReadOptions, SharedOptions] = {}
+
+    def add(
+        self, clip: Callable[[], Tracks], split: Split, path: Path
+    ) -> Callable[[ReadOptions], Recording]:
+        """Gives the clip's reader."""
+        self._clips[split].append(clip)
+        return partial(self._read, clip, path)
+
+    def _read(self, clip: Callable[[], Tracks], path: Path, stated: ReadOptions) -> Recording:
+        with blaming(path):
+            if stated not in self._decided:
+                voters = self._clips["train"] + self._clips["val"] or self._clips["test"]
+                self._decided[stated] = decide_options(voters, stated)
+            options, notes = self._decided[stated]
+            recording = standardise(clip(), options, path)
+        return replace(recording, notes=(*notes, *recording.notes))
+
+
+def _renamed(recording: Recording, path: Path, _: ReadOptions) -> Recording:
+    return replace(recording, path=path)
 
 
 def in_memory(data: Clips, protocol: str) -> Listing:
     count, examples = len(data.clips), []
-    is_packed = isinstance(data.clips, np.ndarray) and is_packed_shape(data.clips.shape)
+    shape = data.clips.shape if isinstance(data.clips, np.ndarray) else ()
+    # Five axes may also be clips of (bodies, frames, joints, 3).
+    is_packed = is_packed_shape(shape) and (len(shape) == 3 or shape[1] == 3)
+    # A list may hold several trackers' clips, which differ in their joints.
+    batches: dict[tuple[int, ...], _Batch] = defaultdict(_Batch)
     with blaming("Clips"):
         labels = _class_names(data.labels)
         for name, values in (
@@ -99,7 +125,13 @@ def in_memory(data: Clips, protocol: str) -> Listing:
             )
             digest = hashlib.sha256(b"".join(np.asarray(each).tobytes() for each in arrays))
             path = Path(_numbered("clips", k, count))
-            read = partial(_read_clip, clip, is_packed, path)
+            read: Callable[[ReadOptions], Recording]
+            if isinstance(clip, Recording):
+                read = partial(_renamed, clip, path)
+            else:
+                tracks = partial(clip_tracks if is_packed else array_tracks, clip)
+                joints = clip.shape[-2:] if clip.ndim > 2 else clip.shape[-1:]
+                read = batches[joints].add(tracks, splits[k], path)
             examples.append(
                 Example(path, labels[k], splits[k], group, content=digest.hexdigest(), read=read)
             )
@@ -116,11 +148,13 @@ class _OpenFile:
         with blaming(path):
             self._digest = file_digest(path)
 
-    def _read(self, array: PackedArray, index: int, path: Path, options: ReadOptions) -> Recording:
-        with blaming(path):
-            return _read_clip(array.clip(index), True, path, options)
+    def _tracks(self, array: PackedArray, index: int) -> Tracks:
+        """As a method, it keeps the file open for whoever holds it."""
+        return array.tracks(index)
 
-    def examples(self, array: PackedArray, labels: np.ndarray, split: Any) -> list[Example]:
+    def examples(
+        self, array: PackedArray, labels: np.ndarray, split: Any, batch: _Batch
+    ) -> list[Example]:
         with blaming(self._path):
             names, count = _class_names(labels), array.shape[0]
             if len(names) != count:
@@ -134,14 +168,14 @@ class _OpenFile:
                 name,
                 split,
                 content=self._digest + path.name,
-                read=partial(self._read, array, k, path),
+                read=batch.add(partial(self._tracks, array, k), split, path),
             )
             for k, (path, name) in enumerate(zip(paths, names, strict=True))
         ]
 
 
 def _ctr_gcn(path: Path) -> list[Example]:
-    file, examples = _OpenFile(path), []
+    file, batch, examples = _OpenFile(path), _Batch(), []
     with blaming(path), ZipFile(path) as archive:
         for array in file.arrays:
             name = f"y{array.name[1:]}.npy"
@@ -149,7 +183,7 @@ def _ctr_gcn(path: Path) -> list[Example]:
                 raise FileFault(f"has {array.name} but no {name[:-4]}")
             with archive.open(name) as member:
                 labels = load_npy(member, archive.getinfo(name).file_size)
-            examples += file.examples(array, labels, MEMBERS[array.name])
+            examples += file.examples(array, labels, MEMBERS[array.name], batch)
     return examples
 
 
@@ -160,13 +194,14 @@ def _st_gcn(folder: Path) -> list[Example]:
     pickles = [path.with_suffix(".pkl") for path in labels.values() if not path.exists()]
     if pickles and all(path.exists() for path in pickles):
         raise refuse_pickle(pickles)
+    batch = _Batch()
     for side, path in data.items():
         with blaming(labels[side]), labels[side].open("rb") as stream:
             values = load_npy(stream, labels[side].stat().st_size)
         # ST-GCN calls its test clips "val".
         split = "test" if side == "val" and "test" not in data else side
         file = _OpenFile(path)
-        examples += file.examples(file.arrays[0], values, split)
+        examples += file.examples(file.arrays[0], values, split, batch)
     return examples
 
 

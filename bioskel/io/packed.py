@@ -11,6 +11,7 @@ from zipfile import ZipFile
 import numpy as np
 
 from bioskel.errors import FileFault, InputError, blaming, parsing
+from bioskel.io.padding import unpad
 from bioskel.io.readers.arrays import read_header
 from bioskel.recording import MOST_BODIES, Tracks, check_size
 
@@ -59,19 +60,8 @@ def bodies_first(clip: np.ndarray) -> np.ndarray:
     return clip.reshape(len(clip), -1, _FLAT_JOINTS[clip.shape[1]], 3).swapaxes(0, 1)
 
 
-def own_length(points: np.ndarray) -> tuple[int, bool]:
-    """The frames before the padding, which is zeros or, if looped, the clip over and over."""
-    first, frames = points[0], points.shape[1]
-    for period in np.flatnonzero((first == first[0]).all((1, 2)))[1:].tolist():
-        goes_round = np.array_equal(first[period:], first[:-period])
-        if goes_round and first[0].any() and period > 1:
-            return period, True
-    return frames - int(np.nan_to_num(points).any((0, 2, 3))[::-1].argmax()), False
-
-
 def clip_tracks(clip: np.ndarray) -> Tracks:
-    points = bodies_first(clip)
-    return Tracks(points[:, : own_length(points)[0]], has_ghosts=True)
+    return Tracks(unpad(bodies_first(clip)).points, has_ghosts=True)
 
 
 class PackedArray(NamedTuple):
@@ -88,6 +78,9 @@ class PackedArray(NamedTuple):
         with parsing():
             self.file.seek(self.start + index * size)
             return np.frombuffer(self.file.read(size), self.dtype).reshape(self.shape[1:])
+
+    def tracks(self, index: int) -> Tracks:
+        return clip_tracks(self.clip(index))
 
 
 def _opened(name: str, file: IO[bytes], size: int) -> PackedArray:

@@ -1,7 +1,7 @@
 """Keeps each body one person, when a tracker exchanges or renews its ids."""
 
 from dataclasses import dataclass
-from itertools import permutations
+from itertools import combinations, permutations
 from typing import NamedTuple
 
 import numpy as np
@@ -98,6 +98,16 @@ def _cost(person: _Person, new: _Stretch, bodies: Bodies, times: np.ndarray) -> 
     return cost if goes_straight_on or (distance < reach and not excess) else np.inf
 
 
+def _copied_slots(
+    bodies: Bodies, shown: Bool[np.ndarray, "bodies frames"]
+) -> Bool[np.ndarray, " bodies"]:
+    """CTR-GCN's NTU-120 files fill a lone person's second slot with a copy of the first."""
+    copies = np.zeros(len(bodies), bool)
+    for a, b in combinations(np.flatnonzero(shown.any(-1)), 2):
+        copies[b] |= np.array_equal(bodies[a], bodies[b], equal_nan=True)
+    return copies
+
+
 def follow_people(
     bodies: Bodies, times: Float[np.ndarray, " frames"], identities: np.ndarray | None
 ) -> tuple[Sources, list[str]]:
@@ -111,6 +121,8 @@ def follow_people(
         return np.zeros(shown.shape, int), []
     from scipy.optimize import linear_sum_assignment
 
+    copies = _copied_slots(bodies, shown)
+    shown = shown & ~copies[:, None]
     people: list[_Person] = []
     by_start: dict[int, list[_Stretch]] = {}
     for stretch in _stretches(bodies, ids, shown):
@@ -131,7 +143,7 @@ def follow_people(
     first = (sources >= 0).argmax(-1)
     order = np.argsort(ids[sources[np.arange(len(sources)), first], first], kind="stable")
     notes = [f"people followed across {changes} change{'s' * (changes > 1)} of id"] * (changes > 0)
-    return sources[order], notes
+    return sources[order], notes + ["a copy of a person left out"] * bool(copies.any())
 
 
 def real_people(bodies: Bodies) -> list[int]:

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from shutil import copyfileobj
 from typing import IO
@@ -9,10 +10,12 @@ from zipfile import ZipFile
 
 import numpy as np
 
-from bioskel.console import progress
+from bioskel.console import progress, say
 from bioskel.errors import InputError, MachineError, blaming, parsing
-from bioskel.io.packed import PackedArray, bodies_first, clip_tracks, open_packed, own_length
+from bioskel.io.packed import PackedArray, bodies_first, clip_tracks, open_packed
+from bioskel.io.padding import repad, unpad
 from bioskel.io.reading import Source, trace
+from bioskel.io.shared_options import decide_options
 from bioskel.io.writers.tracker import put_back
 from bioskel.options import ReadOptions
 from bioskel.recording import Recording
@@ -20,6 +23,12 @@ from bioskel.recovered import Recovered, npy_header
 
 Recover = Callable[[Iterable[Recording]], Iterator[tuple[Recording, Recovered]]]
 Fail = Callable[[InputError], None]
+
+
+def _centre_joint(source: Source) -> int | None:
+    """The first person's joint that is the origin, if one is. Other zeros were read as lost."""
+    at_origin = (source.points[0] == 0).all(-1).any(0)
+    return int(at_origin.argmax()) if at_origin.any() else None
 
 
 def _mended_clips(
@@ -47,11 +56,10 @@ def _mended_clips(
     for _, recovered in recover(recordings()):
         while (item := waiting.popleft())[1] is None:
             yield item[0]
-        points = bodies_first(clip := item[0].copy())
-        length, is_looped = own_length(points)
-        put_back(recovered, item[1], points)
-        if is_looped:
-            points[:] = points[:, np.arange(points.shape[1]) % length]
+        stored = bodies_first(clip := item[0].copy())
+        own = unpad(stored)
+        put_back(recovered, item[1], own.points)
+        repad(own, stored, _centre_joint(item[1]))
         yield clip
     yield from (clip for clip, _ in waiting)
 
@@ -63,10 +71,15 @@ def write_recovered(
 
     def write(array: PackedArray, to: IO[bytes]) -> None:
         to.write(npy_header(array.dtype, array.shape))
-        for clip in _mended_clips(array, path, read, recover, fail):
+        for clip in _mended_clips(array, path, shared.options, recover, fail):
             to.write(clip.tobytes())
 
     with open_packed(path) as arrays:
+        clips = [partial(array.tracks, k) for array in arrays for k in range(array.shape[0])]
+        with blaming(path):
+            shared = decide_options(clips, read)
+        for note in shared.notes:
+            say(f"note: {path.name}: {note}")
         if path.suffix.lower() == ".npy":
             return write(arrays[0], file)
         by_member = {f"{array.name}.npy": array for array in arrays}

@@ -8,6 +8,7 @@ import sys
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 import bioskel
 from bioskel.datasets import list_dataset
@@ -86,6 +87,82 @@ def test_recover_writes_the_same_form_back(form, command, tmp_path):
         assert after < 0.6 * before
     assert command("recover", tmp_path, "--out", out)[1].startswith("0 written")
     assert "holds many clips" in command("recover", tmp_path, "--out", out, "--format", "csv")[2][0]
+
+
+def rewritten(clips, command, folder):
+    """`clips` after `recover`, by way of ST-GCN's order of axes."""
+    np.save(path := folder / "train_data_joint.npy", clips.transpose(0, 4, 2, 3, 1).copy())
+    assert command("recover", path, "--out", folder / "out")[0] == 0
+    return np.load(folder / "out" / path.name).transpose(0, 4, 2, 3, 1)
+
+
+def read_all(clips, **options):
+    examples = list_dataset("arrays", bioskel.Clips(clips, ["a"] * len(clips))).examples
+    return [example.read(ReadOptions(**options)) for example in examples]
+
+
+def test_a_lone_person_copied_into_the_second_slot_is_one(command, tmp_path):
+    clips = padded()[:3]
+    clips[::2, 1] = clips[::2, 0]
+    flat = clips.swapaxes(1, 2).reshape(3, 100, 150)
+    assert [len(each.positions) for each in read_all(flat)] == [1, 2, 1]
+    assert [len(each.positions) for each in read_all(clips[:, :, :40])] == [1, 2, 1]
+    written = rewritten(clips, command, tmp_path)
+    assert [np.array_equal(*clip) for clip in written] == [True, False, True]
+    assert error_mm(written, padded(take)[:3])[:, 0].mean() < (
+        0.6 * error_mm(clips, padded(take)[:3])[:, 0].mean()
+    )
+
+
+def looped_and_centred(make, lengths):
+    """As 2s-AGCN stores two people. The first walks a metre, and z is up."""
+    people = []
+    for k, (movement, length) in enumerate(zip(("wave", "squat"), lengths)):
+        points = with_tips(make(movement, k, length))
+        points[:, 1] = take(movement, k, length)[:, 1]
+        path = np.linspace(0, 1, length)[:, None, None] * [0, 0, 1 - k] + [1.5 * k, 0, 0]
+        people.append(((points + path) * points.any(-1, keepdims=True))[np.arange(120) % length])
+    clip = np.float32(people)
+    clip = (clip - clip[0, :, 1:2]) * clip.any(-1, keepdims=True)
+    return clip @ Rotation.from_euler("xz", [90, 20], degrees=True).as_matrix().T.astype("f4")
+
+
+def test_looped_people_keep_their_own_lengths(command, tmp_path):
+    lengths = [(36, 48), (48, 36), (44, 44)]
+    given, truth = (np.stack([looped_and_centred(f, n) for n in lengths]) for f in (spoiled, take))
+    for recording, own in zip(read_all(truth.transpose(0, 4, 2, 3, 1)), lengths, strict=True):
+        frames = np.isfinite(recording.positions[:, :, 0, 0]).sum(-1)
+        assert sorted(frames) == sorted(own) and len(recording.times) == max(own)
+        assert np.nanmax(np.abs(np.diff(recording.positions[:, :, 0], axis=1))) < 0.1
+    written = rewritten(given, command, tmp_path)
+    before, after = (error_mm(x, truth).mean((2, 3)) for x in (given, written))
+    assert (after < 0.6 * before).all() and not written[:, 0, :, 1].any()
+    for clip, own in zip(written, lengths):
+        for body, length in zip(clip - clip[:, :, :1], own):
+            np.testing.assert_allclose(body[length:], body[:-length], atol=1e-5)
+
+
+@pytest.mark.parametrize("mirror", [1, -1])
+def test_axes_and_units_are_decided_for_all_the_clips(mirror, command, tmp_path):
+    """Alone, the first looks mirrored, the second has x up, and the third is in no known unit."""
+    usual = [with_tips(take("squat", k, 24)) for k in range(6)]
+    odd = [usual[0] * [1, 1, -1], usual[1][..., [1, 0, 2]] * [1, -1, 1], 0.4 * usual[2]]
+    clips = 1000 * np.stack(odd + usual[3:]) * [mirror, 1, 1]
+    for form in (list(clips), clips.reshape(6, 24, 75)):
+        recordings = read_all(form)
+        assert {(x.mirrored, tuple(x.up)) for x in recordings} == {(mirror < 0, (0, 1, 0))}
+        assert "units mm, up +y" in recordings[0].notes[0]
+    assert not any(each.mirrored for each in read_all(clips, handedness="right"))
+    written = rewritten(clips[:, None], command, tmp_path)[:, 0]
+    assert error_mm(written[2:] / 1000, clips[2:] / 1000).mean() < 20
+
+
+def test_a_list_may_hold_several_layouts():
+    clips = [in_layout(take(), name) for name in ("kinect20", "kinect25", "kinect20")]
+    assert [each.notes[0][:15] for each in read_all(clips)[:2]] == [
+        "layout kinect20",
+        "layout kinect25",
+    ]
 
 
 def test_a_bad_clip_is_named_and_keeps_its_place(command, tmp_path):
