@@ -9,6 +9,7 @@ from bioskel.errors import FileFault
 from bioskel.io import conventions
 from bioskel.io.joint_names import canonical_names
 from bioskel.io.layouts import LAYOUTS, Layout, find_layout
+from bioskel.io.named_joints import Sample, check_missed_limbs, refuse_skin_markers
 from bioskel.recording import Tracks
 from kinematics import median
 
@@ -61,15 +62,16 @@ def _identify(tracks: Tracks, stated: str | None) -> Identified:
         raise FileFault("no body in any frame")
     conventions.check_three_dimensional(sample)
 
-    if (layout := _named(tracks, stated)) is not None:
+    if (layout := _named(tracks, stated, sample)) is not None:
+        missed = check_missed_limbs(tracks.names or (), layout, sample)
         sizes = conventions.span_sizes(layout.to_model(sample))
         reason = conventions.implausibility(sizes)
         if reason and not (misplaced := conventions.misplaced_joints(sizes)):
             raise FileFault(f"the named joints do not have a person's proportions: {reason}")
         if reason:
             note = f"left out as far from the body: {', '.join(misplaced)}"
-            return Identified(tracks, layout.without(misplaced), frames, points, (note,))
-        return Identified(tracks, layout, frames, points)
+            return Identified(tracks, layout.without(misplaced), frames, points, (*missed, note))
+        return Identified(tracks, layout, frames, points, missed)
 
     count = points.shape[2]
     if name := stated or tracks.layout:
@@ -95,17 +97,19 @@ def _identify(tracks: Tracks, stated: str | None) -> Identified:
     return Identified(tracks, fitting[0], frames, points, (f"layout {fitting[0].name}",) * notes)
 
 
-def _named(tracks: Tracks, stated: str | None) -> Layout | None:
+def _named(tracks: Tracks, stated: str | None, sample: Sample) -> Layout | None:
     """A file's own names outrank a built-in order, which may be meant for a batch's other files."""
     if not tracks.names or (stated is not None and stated not in LAYOUTS):
         return None
+    fits_stated = stated is not None and len(LAYOUTS[stated].joints) == len(tracks.names)
     try:
+        if tracks.joints is None and not fits_stated:
+            refuse_skin_markers(tracks.names, sample)
         layout = Layout("the named", tracks.joints or canonical_names(tracks.names))
     except FileFault:
         if stated is None:
             raise
         return None
-    fits_stated = stated is not None and len(LAYOUTS[stated].joints) == len(layout.joints)
     return None if fits_stated and not layout.has_trunk else layout
 
 

@@ -168,7 +168,8 @@ def _resolve(found: _Found, count: int) -> tuple[str, ...]:
             if index is not None:
                 known[index] = f"{part}_{side}" if side else part
 
-    is_rig = not words.isdisjoint(_FOREARM.split())
+    # Between an elbow and a wrist, a forearm is a point on that bone, and starts no bone of a rig.
+    is_rig = not words.isdisjoint(_FOREARM.split()) and not {"elbow", "wrist"} <= words
     take(_CENTRAL, "")
     for side in ("left", "right"):
         for hinge, (by_joint, by_bone) in _LIMBS.items():

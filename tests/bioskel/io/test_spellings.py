@@ -298,3 +298,58 @@ def test_one_arm_is_not_enough(tmp_path):
         bioskel.read(
             written(tmp_path, "a.csv", wide(POINTS[:, chosen], names=[NAMES[k] for k in chosen]))
         )
+
+
+def marker_file(folder, places):
+    """`places` maps a name, with {} for its side, to the joints that it lies midway between. A
+    name ending in a sign lies 5 cm further out or in."""
+    names, columns = [], []
+    for side, mark, outward in (("left", "L", 0.05), ("right", "R", -0.05)):
+        for name, parts in (each.split("=") for each in places.split()):
+            shift = outward * (parts.count("+") - parts.count("-"))
+            ends = joints(*(f"{part}_{side}" for part in parts.strip("+-").split(",")))
+            names.append(name.format(mark))
+            columns.append(POINTS[:, ends].mean(1) + [shift, 0, 0])
+    return written(folder, "a.csv", wide(np.stack(columns, 1), names=names))
+
+
+ARMS = "{}Shoulder=shoulder {}Elbow=elbow {}Wrist=wrist"
+LEGS = "{}Hip=hip {}Knee=knee {}Ankle=ankle"
+RIG_ARMS = "{}UpperArm=shoulder {}ForeArm=elbow {}Hand=wrist"
+PELVIS = "{}.ASIS=hip+"
+
+
+@pytest.mark.parametrize(
+    ("places", "cause"),
+    [
+        (f"{PELVIS} {{}}_HJC=hip {{}}_knee=knee+ {RIG_ARMS}", "skin markers .* no hip joints"),
+        (f"{PELVIS} {ARMS} {{}}Thigh=hip,knee+ {{}}Knee=knee+", "LThigh is the middle of a limb"),
+        (f"{PELVIS} {LEGS} {{}}Humerus=shoulder,elbow {{}}Forearm=elbow,wrist", "LForearm is the"),
+        (f"{PELVIS} {ARMS} {LEGS} {{}}KneeMedial=knee-", "LKnee has a medial partner"),
+        (f"{PELVIS} {{}}Thigh=hip,knee {{}}Tibia=knee,knee,ankle", "too far from the pelvis"),
+        (f"{ARMS} {{}}Huefte=hip {{}}Knee=knee {{}}Ankle=ankle", "no joint is hip_left"),
+        (f"{ARMS} {{}}Huefte=hip {{}}Knie=knee {{}}Fuss=ankle", "as a knee, yet .*LFuss"),
+        (f"{ARMS} {{}}Hip=hip {{}}Knie=knee {{}}Fuss=ankle", "as a knee, yet .*LFuss"),
+    ],
+)
+def test_markers_and_limbs_under_unknown_names_are_refused(places, cause, tmp_path):
+    with pytest.raises(InputError, match=f"(?i){cause}.*mapping file"):
+        bioskel.read(marker_file(tmp_path, places))
+
+
+@pytest.mark.parametrize(
+    "places",
+    [
+        f"{ARMS} {LEGS} {PELVIS} {{}}_knee_study=knee+ {{}}_mknee_study=knee-",
+        f"{ARMS} {LEGS} {PELVIS} {{}}KneeLat=knee+ {{}}KneeMed=knee-",
+        f"{ARMS} {LEGS} {{}}UpperArm=shoulder,elbow {{}}Forearm=elbow,wrist {{}}Thigh=hip,knee",
+        f"{RIG_ARMS} {{}}Thigh=hip {{}}Shin=knee {{}}Foot=ankle {PELVIS}",
+    ],
+)
+def test_joints_are_read_from_among_markers(places, tmp_path):
+    assert_is_the_squat(bioskel.read(marker_file(tmp_path, places)))
+
+
+def test_legs_are_read_under_an_upper_body_with_unknown_names(tmp_path):
+    recording = bioskel.read(marker_file(tmp_path, f"{LEGS} {{}}Schulter=shoulder"))
+    assert "not recognised: lschulter, rschulter" in recording.notes[0]
