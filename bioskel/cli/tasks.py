@@ -12,6 +12,7 @@ from bioskel.errors import InputError, blaming
 from bioskel.io.files import file_digest
 from bioskel.io.journal import Origin, Staged, Writer, stage
 from bioskel.io.readers import check_file
+from bioskel.io.readers.frame_folders import recording_digest
 from bioskel.io.reading import read_file
 from bioskel.options import ReadOptions
 from bioskel.recording import Recording
@@ -56,7 +57,8 @@ class Reader(NamedTuple):
         """None if the job's outputs are up to date."""
         with blaming(job.path):
             other = self.companion and self.companion(job.path)
-            made_from = file_digest(job.path), self.settings + (file_digest(other) if other else "")
+            settings = self.settings + (file_digest(other) if other else "")
+            made_from = recording_digest(job.path), settings
         is_finished = made_from in job.finished
         return None if is_finished else Origin(job.stem, os.path.realpath(job.path), *made_from)
 

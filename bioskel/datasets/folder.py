@@ -12,6 +12,7 @@ from bioskel.datasets.subjects import folded
 from bioskel.errors import InputError, blaming
 from bioskel.io.finding import LABEL_TABLES, files_below, is_recovered
 from bioskel.io.joint_names import plain
+from bioskel.io.readers.frame_folders import frame_files, recording_digest
 
 
 def user_folder(folder: Path, protocol: str) -> Listing:
@@ -27,7 +28,7 @@ def user_folder(folder: Path, protocol: str) -> Listing:
             table = LabelTable(_from_subfolders(folder, recordings), None, {})
         if not table.examples:
             raise InputError(f"{folder}: has no labels.csv rows, and no subfolders of recordings")
-        examples = _under_one_spelling(table.examples)
+        examples = [_with_digest(each) for each in _under_one_spelling(table.examples)]
         source = table.subject_heading and f"the column {table.subject_heading!r}"
         if (
             with_subjects
@@ -72,6 +73,13 @@ def _from_subfolders(folder: Path, recordings: list[Path]) -> list[Example]:
             f"{folder}: has other folders of recordings beside train and test; move them"
         )
     return [Example(path, home[0], "train") for path, home in homes.items() if home]
+
+
+def _with_digest(example: Example) -> Example:
+    """A clip that is a folder of frames has no file to take one from."""
+    if not frame_files(example.path):
+        return example
+    return replace(example, content=recording_digest(example.path))
 
 
 def _under_one_spelling(examples: list[Example]) -> list[Example]:

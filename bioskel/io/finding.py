@@ -10,6 +10,7 @@ from zipfile import BadZipFile, ZipFile
 from bioskel.console import warn
 from bioskel.errors import InputError
 from bioskel.io.readers import looks_like_recording
+from bioskel.io.readers.frame_folders import covered_folders, frame_files
 
 LABEL_TABLES = ("labels.csv", "labels.xlsx")
 _RUN_FILES = (
@@ -74,20 +75,32 @@ def _is_other_output(path: Path) -> bool:
 
 
 def files_below(top: Path) -> Iterator[Path]:
-    """Raw and recovered recordings alike."""
+    """Raw and recovered recordings alike. A folder with a file for each frame is one recording."""
     for folder, folders, names in os.walk(top):
+        if frames := frame_files(Path(folder)):
+            yield Path(folder)
         is_run = "run.json" in names and _is_other_output(Path(folder, "run.json"))
         hidden = (
             "__MACOSX",
+            *covered_folders(Path(folder), frames),
             *(("model", "checkpoints", "checkpoints-weighting") if is_run else ()),
         )
         folders[:] = sorted(name for name in folders if name[0] != "." and name not in hidden)
-        for path in (Path(folder, name) for name in sorted(names)):
+        for path in sorted({Path(folder, name) for name in names} - set(frames), key=str):
             is_ours = (is_run and path.stem in _RUN_FILES) or _is_other_output(path)
             is_aside = path.name.startswith((".", "~$")) or path.name.lower() in LABEL_TABLES
             is_aside |= bool(re.fullmatch(r"(train|val|test)_label\.npy", path.name))
             if not is_ours and not is_aside and looks_like_recording(path):
                 yield path
+
+
+def _whole_takes(paths: list[Path]) -> list[Path]:
+    """A shell turns `take/*.json` into all the frames of a take, which stand for their folder."""
+    given, takes = set(paths), dict[Path, Path]()
+    for folder in {path.parent for path in paths if path.suffix.lower() == ".json"}:
+        if given.issuperset(frames := frame_files(folder)):
+            takes |= dict.fromkeys(frames, folder)
+    return list(dict.fromkeys(takes.get(path, path) for path in paths))
 
 
 def find_recordings(
@@ -100,7 +113,7 @@ def find_recordings(
     """
     found: dict[str, Path] = {}
     settings = {os.path.realpath(path) for path in aside}
-    for given in map(Path, inputs):
+    for given in _whole_takes([*map(Path, inputs)]):
         below = [path for path in files_below(given) if os.path.realpath(path) not in settings]
         raw = [path for path in below if not is_recovered(path)]
         if raw and len(raw) < len(below):
@@ -108,7 +121,9 @@ def find_recordings(
         elif not raw and out is not None:
             below = [path for path in below if path.parent.resolve() != out.resolve()]
         for path in raw or below or [given]:
-            found.setdefault(os.path.realpath(path), path)
+            # Outputs are named for their recording, and "." is no name.
+            named = path.resolve() if path.name in ("", "..") else path
+            found.setdefault(os.path.realpath(path), named)
     if not found:
         raise InputError("name at least one recording, or a folder of them")
     return list(found.values())

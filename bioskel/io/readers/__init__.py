@@ -8,6 +8,7 @@ from bioskel.errors import FileFault, InputError, blaming
 from bioskel.io.readers.arrays import read_npy, read_npz, read_utd_skeleton
 from bioskel.io.readers.bvh import read_bvh
 from bioskel.io.readers.c3d_files import read_c3d
+from bioskel.io.readers.frame_folders import frame_files, read_frame_folder
 from bioskel.io.readers.headings import is_header
 from bioskel.io.readers.joint_tables import find_joint_table, read_joint_table
 from bioskel.io.readers.json_files import read_json_file
@@ -54,6 +55,10 @@ def looks_like_recording(path: Path) -> bool:
 def check_file(path: Path) -> None:
     size = path.stat().st_size
     if path.is_dir():
+        if frame_files(path):
+            return
+        if any(looks_like_recording(each) for each in path.iterdir() if each.is_file()):
+            raise FileFault("is a folder of recordings, not of one recording's frames; name one")
         raise FileFault(f"the folder holds no recordings ({', '.join(READERS)})")
     if not path.is_file():
         raise FileFault("not a regular file")
@@ -64,6 +69,8 @@ def check_file(path: Path) -> None:
 
 
 def read_tracks(path: Path) -> Tracks:
+    if frames := frame_files(path):
+        return read_frame_folder(frames)
     check_file(path)
     for ending, reader in (READERS | _GENERAL).items():
         if path.name.lower().endswith(ending):

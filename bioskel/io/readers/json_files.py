@@ -22,16 +22,18 @@ from bioskel.io.readers.stamps import (
     written_seconds,
 )
 from bioskel.io.text import parse_json, read_text
-from bioskel.recording import Tracks
+from bioskel.recording import MOST_BODIES, Tracks
 
 # Python's objects take about ten times the text's size.
-_MOST_BYTES = 1 << 30
+MOST_BYTES = 1 << 30
 # The files hold no timestamps. People in them walk at a normal pace at this rate.
 _NW_UCLA_FPS = 15
+_CROWDS = ("bodies", "people", "persons", "annots")
 # Keys, in plain spelling and the best first, under which people or their joints stand.
 _HOLDERS = (
     *("poseworldlandmarks", "worldlandmarks", "landmarks3d", "keypoints3d", "jointpositions"),
-    *("bodies", "people", "persons", "poses", "landmarks", "landmark", "poselandmarks"),
+    *_CROWDS,
+    *("poses", "landmarks", "landmark", "poselandmarks"),
     *("joints", "keypoints", "pose", "skeleton"),
 )
 _ID_KEYS = ("bodyid", "personid", "trackingid", "trackid", "id")
@@ -56,8 +58,8 @@ class _Body(NamedTuple):
 
 
 def read_json_file(path: Path) -> Tracks:
-    if path.stat().st_size > _MOST_BYTES:
-        raise FileFault(f"JSON is limited to {_MOST_BYTES >> 30} GiB")
+    if path.stat().st_size > MOST_BYTES:
+        raise FileFault(f"JSON is limited to {MOST_BYTES >> 30} GiB")
     if path.suffix.lower() == ".jsonl":
         content = [parse_json(line) for line in read_text(path).split("\n") if line.strip()]
     else:
@@ -67,7 +69,12 @@ def read_json_file(path: Path) -> Tracks:
         tracks = array_tracks(_numbers(top["skeletons"]))
         steady = steady_clock(tracks.points.shape[1], _NW_UCLA_FPS)
         return replace(tracks, layout="kinect20", units="m", clock=steady)
-    frames = _frames(content, top)
+    return read_frames(_frames(content, top), top)
+
+
+def read_frames(frames: list[Any], top: dict[str, Any] | None = None) -> Tracks:
+    """`top` is what the file says beside its frames."""
+    top = top or {}
     bodies = [(k, n, b) for k, frame in enumerate(frames) for n, b in enumerate(_bodies(frame))]
     if not bodies:
         raise FileFault('no body in any frame: expected "frames" with "bodies" or "landmarks"')
@@ -110,8 +117,42 @@ def _stated_names(top: dict[str, Any], count: int) -> tuple[str, ...] | None:
     return tuple(map(str, names)) if isinstance(names, list) and len(names) == count else None
 
 
+def _lists_people(content: Any, top: dict[str, Any]) -> bool:
+    """Whether these are one frame's people: under a key for people, or each with another id and
+    no time, as EasyMocap writes them."""
+    if top:
+        crowd = _first(top, _CROWDS)
+        return (
+            isinstance(crowd, list)
+            and all(isinstance(each, dict) and not _is_timed(each) for each in crowd[:MOST_BODIES])
+            and len(crowd) <= MOST_BODIES
+        )
+    if not isinstance(content, list) or not 0 < len(content) <= MOST_BODIES:
+        return False
+    people = [_by_plain_key(each) for each in content]
+    identities = {str(_first(each, _ID_KEYS)) for each in people} - {"None"}
+    return len(identities) == len(people) and not any(map(_is_timed, people))
+
+
+def _is_timed(fields: dict[str, Any]) -> bool:
+    return bool(find_frame_key(fields) or time_keys(list(fields)))
+
+
+def is_one_frame(content: Any) -> bool:
+    """Whether a file's content is a tracker's result for one picture, in 2D or 3D."""
+    top = _by_plain_key(content)
+    if "skeletons" in top or len(frames := _frames(content, top)) != 1:
+        return False
+    try:
+        return _lists_people(content, top) or any(True for _ in _bodies(frames[0]))
+    except FileFault:
+        return True
+
+
 def _frames(content: Any, top: dict[str, Any]) -> list[Any]:
     frames = _first(top, ("frames", "data", "results")) if top else content
+    if (frames is None or not top) and _lists_people(content, top):
+        return [content]
     if frames is None:
         held = _first(top, _HOLDERS)
         # Lists of joints under one key are frames, unless MediaPipe's result for one picture.
@@ -154,15 +195,28 @@ def _bodies(node: Any, depth: int = 0) -> Iterator[_Body]:
     else:
         fields = _by_plain_key(node)
         held = next((fields[key] for key in _HOLDERS if key in fields), None)
-        found = list(_bodies(held, depth + 1))
+        found = list(_bodies(_openpose_joints(fields) if held is None else held, depth + 1))
         identity, states = _first(fields, _ID_KEYS), _first(fields, _STATE_LISTS)
         for body in found:
+            if "keypoints3d" in fields and (body.values[:, 3] > 0).any():
+                body.values[body.values[:, 3] == 0, :3] = np.nan  # EasyMocap's "invisible"
             if isinstance(states, list) and len(states) == len(body.values):
                 body.values[:, 3] = _numbers([_state(each) for each in states])
                 body = body._replace(has_levels=not {"confidence", "confidences"} & set(fields))
             # A frame's own "id" is no person's.
             is_persons = depth > 0 and len(found) == 1 and identity is not None
             yield body._replace(identity=f"id {identity}") if is_persons else body
+
+
+def _openpose_joints(fields: dict[str, Any]) -> list[Any] | None:
+    """OpenPose writes x, y, z and a confidence for all the joints in one flat list."""
+    if isinstance(flat := fields.get("posekeypoints3d"), list) and flat:
+        return [flat[start : start + 4] for start in range(0, len(flat), 4)]
+    if fields.get("posekeypoints2d") or fields.get("posekeypoints"):
+        raise FileFault(
+            "holds OpenPose's 2D keypoints, not 3D joints; triangulate several cameras' first"
+        )
+    return None
 
 
 def _state(value: Any) -> Any:
