@@ -90,6 +90,16 @@ class _Batch:
         return replace(recording, notes=(*notes, *recording.notes))
 
 
+def _digest(clip: Recording | np.ndarray) -> str:
+    """It names the clip's cached features, so it covers all that they depend on."""
+    if isinstance(clip, Recording):
+        parts = [clip.positions, clip.times, clip.confidence, clip.tracked, clip.hand_states]
+        parts += [clip.up, clip.to_right_handed]
+    else:
+        parts = [clip, np.array(clip.shape)]
+    return hashlib.sha256(b"".join(each.tobytes() for each in parts)).hexdigest()
+
+
 def _renamed(recording: Recording, path: Path, _: ReadOptions) -> Recording:
     return replace(recording, path=path)
 
@@ -120,10 +130,6 @@ def in_memory(data: Clips, protocol: str) -> Listing:
         for k, (clip, group) in enumerate(zip(data.clips, groups, strict=True)):
             with parsing(f"clip {k} is not an array of numbers"):
                 clip = clip if isinstance(clip, Recording) else np.asarray(clip)
-            arrays = (
-                [clip.positions, clip.times] if isinstance(clip, Recording) else [clip, clip.shape]
-            )
-            digest = hashlib.sha256(b"".join(np.asarray(each).tobytes() for each in arrays))
             path = Path(_numbered("clips", k, count))
             read: Callable[[ReadOptions], Recording]
             if isinstance(clip, Recording):
@@ -133,7 +139,7 @@ def in_memory(data: Clips, protocol: str) -> Listing:
                 joints = clip.shape[-2:] if clip.ndim > 2 else clip.shape[-1:]
                 read = batches[joints].add(tracks, splits[k], path)
             examples.append(
-                Example(path, labels[k], splits[k], group, content=digest.hexdigest(), read=read)
+                Example(path, labels[k], splits[k], group, content=_digest(clip), read=read)
             )
         return with_test_clips(examples, "`subjects`" if any(groups) else None)
 

@@ -69,7 +69,7 @@ def with_test_clips(examples: list[Example], source: str | None = None) -> Listi
         )
     notes = [f"Subjects are taken from {source}."] if source else []
     if not has_subjects:
-        notes.append("The split is not by subject, so its scores may not hold for new people.")
+        notes.append("No subjects are told apart, so one person may be on both sides.")
     if any(example.split == "test" for example in examples):
         return Listing(examples, notes=[*notes, "The test clips are those that the data marks."])
     share = "the subjects" if has_subjects else "each class"

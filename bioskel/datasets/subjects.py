@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from itertools import accumulate, pairwise
+from itertools import pairwise
 
 from bioskel.errors import FileFault
 from bioskel.io.joint_names import plain, words_of
@@ -30,6 +30,7 @@ _NUMBER_WORDS = (
 _HEADING = re.compile(f"{_NUMBER_WORDS}({'|'.join(SUBJECT_WORDS)})(?:s|en|in)?{_NUMBER_WORDS}")
 _DITTO_MARKS = ('"', "''", "〃", "”", "„", "^", "ditto", "same", "idem")
 _UNKNOWN = ("na", "nan", "none", "null", "unknown", "missing", "tbd")
+_UNFINISHED = 3
 
 
 def folded(text: str) -> str:
@@ -48,6 +49,17 @@ def subject_column(headings: Sequence[str]) -> int | None:
     return min(ranks, key=ranks.__getitem__, default=None)
 
 
+def _is_merged(values: Sequence[str]) -> bool:
+    """Whether the blanks belong to the value above them, and are not values left out."""
+    starts = [row for row, value in enumerate(values) if value]
+    if not starts or any(value and value == after for value, after in pairwise(values)):
+        return False
+    *blocks, last = [stop - start for start, stop in pairwise([*starts, len(values)])]
+    # A far longer last block is a column that was filled in only part of the way down.
+    is_unfinished = bool(blocks) and last >= _UNFINISHED * max(blocks)
+    return 2 * sum(size > 1 for size in (*blocks, last)) >= len(starts) and not is_unfinished
+
+
 def filled_down(cells: Sequence[str]) -> list[str]:
     """Merged cells leave a value on the first row of its block alone. A blank elsewhere, or a
     word for "unknown", comes back empty.
@@ -56,13 +68,10 @@ def filled_down(cells: Sequence[str]) -> list[str]:
     (['s1', 's1', 's2', 's2'], ['s1', 's1', '', ''])
     """
     values = [folded(cell) for cell in cells]
-    below = [(value, after) for value, after in pairwise(values) if value]
-    is_merged = all(value != after for value, after in below) and (
-        2 * sum(not after for _, after in below) >= len(below)
-    )
-    repeats = (*_DITTO_MARKS, *[""] * is_merged)
-    filled = accumulate(values, lambda above, value: above if value in repeats else value)
-    return [value if plain(value) not in ("", *_UNKNOWN) else "" for value in filled]
+    repeats = (*_DITTO_MARKS, *[""] * _is_merged(values))
+    for row in range(1, len(values)):
+        values[row] = values[row - 1] if values[row] in repeats else values[row]
+    return [value if plain(value) not in ("", *_UNKNOWN) else "" for value in values]
 
 
 def _parts(subject: str) -> tuple[str, tuple[str, ...]]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 from jaxtyping import Float
@@ -25,6 +26,8 @@ _MEDIAL, _LATERAL = re.compile("med(ial)?|m(?=knee|ankle|elbow|wrist)"), re.comp
 # A hip's centre is a quarter of a thigh from the pelvis's markers; a marker on the thigh is as far
 # from them as from the knee.
 _HIP_TO_PELVIS = 0.6
+# As a share of the lower one. A thigh or an upper arm is about as long, and half of it is not.
+_SHORTEST_UPPER_BONE = 0.75
 # Metres on an adult. Fingers, heels and the face are nearer than this to some known joint.
 _BEYOND_REACH = 0.35
 _MAPPING = "in a mapping file, and pass it as --layout"
@@ -47,16 +50,30 @@ def _some(names: Sequence[str]) -> str:
 def refuse_skin_markers(names: Sequence[str], sample: Sample) -> None:
     """A marker set has names such as L_knee and L_forearm too, for points on the skin. Beside
     markers on bony landmarks, joints are believed only if nothing shows them to be markers."""
-    landmarks = _matching(names, _LANDMARK)
-    if len(landmarks) > 1 and (evidence := _why_markers(names, sample)):
+    place = {joint: k for k, joint in enumerate(canonical_names(names)) if joint}
+    landmarks = [names[k] for k in _matching(names, _LANDMARK)]
+    evidence = _why_markers(names, place, sample) if len(landmarks) > 1 else None
+    if evidence := evidence or _starts_midway(names, place, sample):
+        examples = f" ({_some(landmarks)})" if landmarks else ""
         raise FileFault(
-            f"holds skin markers ({_some([names[k] for k in landmarks])}), and {evidence}; bioskel "
-            f"reads joint centres, so export those, or name any that it has {_MAPPING}"
+            f"holds skin markers{examples}, and {evidence}; bioskel reads joint centres, so "
+            f"export those, or name any that it has {_MAPPING}"
         )
 
 
-def _why_markers(names: Sequence[str], sample: Sample) -> str | None:
-    place = {joint: k for k, joint in enumerate(canonical_names(names)) if joint}
+def _starts_midway(names: Sequence[str], place: dict[str, int], sample: Sample) -> str | None:
+    """Before a "knee", a "thigh" may be the hip or a marker halfway down. Its length tells."""
+    for parts, side in product((("hip", "knee", "ankle"), ("shoulder", "elbow", "wrist")), _SIDES):
+        if all(f"{part}_{side}" in place for part in parts):
+            root, middle, end = (place[f"{part}_{side}"] for part in parts)
+            is_mixed = parts[0] not in plain(names[root]) and parts[1] in plain(names[middle])
+            upper, lower = _distances(sample, [root, end], [middle])
+            if is_mixed and upper < _SHORTEST_UPPER_BONE * lower:
+                return f"{names[root]} is the middle of a limb, not a joint"
+    return None
+
+
+def _why_markers(names: Sequence[str], place: dict[str, int], sample: Sample) -> str | None:
     if not {"hip_left", "hip_right"} <= set(place):
         return "no hip joints"
     limbs = {

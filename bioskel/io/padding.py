@@ -44,14 +44,15 @@ def _is_centred(first: Float[np.ndarray, "padded joints 3"]) -> bool:
 
 def unpad(stored: Padded) -> Unpadded:
     values = np.where(np.isfinite(stored), stored, 0).astype(float)
-    seen, frames = values.any(-1, keepdims=True), np.arange(stored.shape[1])
-    middles = values.sum(2) / np.maximum(seen.sum(2), 1)
+    seen, frames = np.asarray(values.any(-1, keepdims=True)), np.arange(stored.shape[1])
+    counts = seen.sum(2)
+    middles = values.sum(2) / np.maximum(counts, 1)
     periods, is_centred = [_period(body, 0.0) for body in values], _is_centred(values[0])
     if is_centred:
         rounding = _FLOAT16_ROUNDING if stored.itemsize == 2 else _FLOAT32_ROUNDING
         poses, tolerance = seen * (values - middles[:, :, None]), rounding * np.abs(values).max()
         periods[1:] = [_period(body, tolerance) for body in poses[1:]]
-    last = np.where(seen.any((2, 3)), frames + 1, 0).max(-1)
+    last = np.where(counts[..., 0] > 0, frames + 1, 0).max(-1)
     lengths = [period or int(end) for period, end in zip(periods, last, strict=True)]
     count = max(*lengths, 1)
     # Someone who never moves does not show their length, and stays as long as the other does.
@@ -61,7 +62,7 @@ def unpad(stored: Padded) -> Unpadded:
     if periods[0] and is_centred:
         # Where the first person starts again, the origin jumps, and the other person with it.
         for seam in range(lengths[0], count, lengths[0]):
-            is_there = seen[1:, seam - 1 : seam + 1].any((2, 3)).all(-1)[:, None]
+            is_there = (counts[1:, seam - 1] > 0) & (counts[1:, seam] > 0)
             drift[1:, seam:] += (is_there * (middles[1:, seam] - middles[1:, seam - 1]))[:, None]
     is_own = frames[:count] < np.array(lengths)[:, None]
     points = (values[:, :count] - drift[:, :, None]) * (seen[:, :count] & is_own[..., None, None])

@@ -117,7 +117,7 @@ def _listings(run: Run, data: Path | Clips) -> list[Listing]:
     # A run on arrays in memory has no layout on disk, so a folder is taken for one of classes.
     is_classes = not run.data and isinstance(data, Path) and data.is_dir()
     name = "folder" if is_classes else run.dataset
-    if name not in ("folder", "arrays"):
+    if name != "folder" and not (name == "arrays" and isinstance(data, Clips)):
         return [list_dataset(name, data, run.protocol)]
     mixed = list_dataset(name, data, MIXED_SUBJECTS)
     with suppress(InputError):

@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
 
+import bioskel
 from bioskel import InputError
 from bioskel.datasets import Clips, list_dataset
 from bioskel.datasets.holdout import hold_out
+from tests.support import take
 
 LABELS = "file,label,subject,split\na b.npy,wave,1,train\nsub/é.npy,NA,2,test\nc.npy,wave,1,\n"
 
@@ -96,7 +98,7 @@ def test_validation_never_splits_the_only_training_subject(tmp_path):
 
 
 PEOPLE = ("anna", "ben", "carl", "dora", "emil", "fay")
-CLIPS = [(who, label, take) for who in range(6) for label in ("bow", "wave") for take in (1, 2)]
+CLIPS = [(who, label, trial) for who in range(6) for label in ("bow", "wave") for trial in (1, 2)]
 
 
 def study(header, cells):
@@ -162,6 +164,7 @@ def test_a_split_on_a_subjects_first_row_holds_for_the_rest(heading, tmp_path):
     [
         ("subject", lambda w, k: "" if (w, k) == (1, 0) else w, "line 6 names no subject"),
         ("subject", lambda w, k: w if k == 3 else "", "line 2 names no subject"),
+        ("subject", lambda w, k: "" if k or w > 2 else w, "line 3 names no subject"),
         ("subject", lambda w, k: "n/a" if w == 5 else w, "line 22 names no subject"),
         ("kohde", lambda w, k: "" if (w, k) == (1, 0) else w, "but 4.npy has none"),
         (
@@ -181,8 +184,8 @@ def test_doubtful_subjects_stop_with_the_fix(header, cells, cause, tmp_path):
 
 def named(folder, pattern):
     paths = [
-        folder / pattern.format(n=who, name=PEOPLE[who], label=label, take=take)
-        for who, label, take in CLIPS
+        folder / pattern.format(n=who, name=PEOPLE[who], label=label, take=trial)
+        for who, label, trial in CLIPS
     ]
     for path in paths:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -226,6 +229,13 @@ def test_subjects_of_arrays_in_memory():
         list_dataset("arrays", Clips(clips, labels, [*subjects[:-1], np.nan]))
     with pytest.raises(InputError, match="Clips: subject 0, .* both train and test"):
         list_dataset("arrays", Clips(clips, labels, subjects, ["train", "test"] * 12))
+
+
+def test_a_recording_read_another_way_is_other_content():
+    ways = [
+        bioskel.read(take(frames=4), **way) for way in ({}, {"up": "z"}, {"handedness": "left"})
+    ]
+    assert len({e.content for e in list_dataset("arrays", Clips(ways, [1] * 3)).examples}) == 3
 
 
 def test_a_set_that_is_a_count_is_no_split(tmp_path):

@@ -57,8 +57,8 @@ def check_file(path: Path) -> None:
     if path.is_dir():
         if frame_files(path):
             return
-        if any(looks_like_recording(each) for each in path.iterdir() if each.is_file()):
-            raise FileFault("is a folder of recordings, not of one recording's frames; name one")
+        if take := next(filter(frame_files, sorted(path.iterdir())), None):
+            raise FileFault(f"is a folder of takes; name one, such as {take}")
         raise FileFault(f"the folder holds no recordings ({', '.join(READERS)})")
     if not path.is_file():
         raise FileFault("not a regular file")

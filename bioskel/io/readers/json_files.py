@@ -117,41 +117,34 @@ def _stated_names(top: dict[str, Any], count: int) -> tuple[str, ...] | None:
     return tuple(map(str, names)) if isinstance(names, list) and len(names) == count else None
 
 
-def _lists_people(content: Any, top: dict[str, Any]) -> bool:
-    """Whether these are one frame's people: under a key for people, or each with another id and
-    no time, as EasyMocap writes them."""
-    if top:
-        crowd = _first(top, _CROWDS)
-        return (
-            isinstance(crowd, list)
-            and all(isinstance(each, dict) and not _is_timed(each) for each in crowd[:MOST_BODIES])
-            and len(crowd) <= MOST_BODIES
-        )
-    if not isinstance(content, list) or not 0 < len(content) <= MOST_BODIES:
+def _are_people(items: Any, need_ids: bool = False) -> bool:
+    """Whether these could be one frame's people. Frames are many, or have times."""
+    if not isinstance(items, list) or len(items) > MOST_BODIES:
         return False
-    people = [_by_plain_key(each) for each in content]
+    people = [_by_plain_key(each) for each in items]
+    if not all(people) or any(find_frame_key(each) or time_keys([*each]) for each in people):
+        return False
     identities = {str(_first(each, _ID_KEYS)) for each in people} - {"None"}
-    return len(identities) == len(people) and not any(map(_is_timed, people))
-
-
-def _is_timed(fields: dict[str, Any]) -> bool:
-    return bool(find_frame_key(fields) or time_keys(list(fields)))
+    return not need_ids or len(identities) == len(people) > 0
 
 
 def is_one_frame(content: Any) -> bool:
-    """Whether a file's content is a tracker's result for one picture, in 2D or 3D."""
+    """Whether a file's content looks like a tracker's result for one picture, in 2D or 3D."""
     top = _by_plain_key(content)
+    if _are_people(content, need_ids=True):
+        return True
     if "skeletons" in top or len(frames := _frames(content, top)) != 1:
         return False
     try:
-        return _lists_people(content, top) or any(True for _ in _bodies(frames[0]))
-    except FileFault:
+        return _are_people(_first(top, _CROWDS)) or any(True for _ in _bodies(frames[0]))
+    except FileFault:  # Its joints are 2D, say.
         return True
 
 
 def _frames(content: Any, top: dict[str, Any]) -> list[Any]:
     frames = _first(top, ("frames", "data", "results")) if top else content
-    if (frames is None or not top) and _lists_people(content, top):
+    is_easymocap = _are_people(content, need_ids=True) and "keypoints3d" in content[0]
+    if is_easymocap or (frames is None and _are_people(_first(top, _CROWDS))):
         return [content]
     if frames is None:
         held = _first(top, _HOLDERS)

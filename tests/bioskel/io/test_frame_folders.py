@@ -78,8 +78,8 @@ def test_numbered_recordings_stay_apart(tmp_path):
     ] * 2
     for name, frames in {"lists": [scored(POINTS).tolist()] * 2, "records": clips}.items():
         assert len(find_recordings([write_frames(tmp_path / name, frames)])) == 2
-    with pytest.raises(bioskel.InputError, match="is a folder of recordings"):
-        bioskel.read(tmp_path / "lists")
+    short = [{"id": k, "joints": joints} for k, joints in enumerate(scored(POINTS).tolist())]
+    assert_is_the_squat(bioskel.read(written(tmp_path, "short.json", json.dumps(short))))
 
 
 def test_takes_are_recovered_and_redone_only_if_a_frame_changes(command, tmp_path, monkeypatch):
@@ -104,6 +104,8 @@ def test_takes_are_a_data_sets_clips(tmp_path):
     examples = list_dataset("folder", tmp_path, "mixed-subjects").examples
     assert [e.label + e.name for e in examples] == ["bowa", "bowb", "wavea", "waveb"]
     assert len({e.content for e in examples}) == 4
+    with pytest.raises(bioskel.InputError, match="is a folder of takes; name one"):
+        bioskel.read(tmp_path / "bow")
 
 
 def test_a_bad_folder_gets_one_refusal(command, tmp_path):

@@ -327,6 +327,8 @@ PELVIS = "{}.ASIS=hip+"
         (f"{PELVIS} {LEGS} {{}}Humerus=shoulder,elbow {{}}Forearm=elbow,wrist", "LForearm is the"),
         (f"{PELVIS} {ARMS} {LEGS} {{}}KneeMedial=knee-", "LKnee has a medial partner"),
         (f"{PELVIS} {{}}Thigh=hip,knee {{}}Tibia=knee,knee,ankle", "too far from the pelvis"),
+        (f"{ARMS} {{}}Thigh=hip,knee {{}}Knee=knee {{}}Ankle=ankle", "LThigh is the middle"),
+        (f"{ARMS} {LEGS} {{}}Arm=shoulder,elbow", "LArm is the middle"),
         (f"{ARMS} {{}}Huefte=hip {{}}Knee=knee {{}}Ankle=ankle", "no joint is hip_left"),
         (f"{ARMS} {{}}Huefte=hip {{}}Knie=knee {{}}Fuss=ankle", "as a knee, yet .*LFuss"),
         (f"{ARMS} {{}}Hip=hip {{}}Knie=knee {{}}Fuss=ankle", "as a knee, yet .*LFuss"),
