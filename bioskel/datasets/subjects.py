@@ -68,7 +68,8 @@ def filled_down(cells: Sequence[str]) -> list[str]:
     (['s1', 's1', 's2', 's2'], ['s1', 's1', '', ''])
     """
     values = [folded(cell) for cell in cells]
-    repeats = (*_DITTO_MARKS, *[""] * _is_merged(values))
+    is_merged = _is_merged(["" if value in _DITTO_MARKS else value for value in values])
+    repeats = (*_DITTO_MARKS, "") if is_merged else _DITTO_MARKS
     for row in range(1, len(values)):
         values[row] = values[row - 1] if values[row] in repeats else values[row]
     return [value if plain(value) not in ("", *_UNKNOWN) else "" for value in values]
