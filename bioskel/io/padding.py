@@ -37,18 +37,14 @@ def _period(body: Float[np.ndarray, "padded joints 3"], tolerance: float) -> int
     return None
 
 
-def _is_centred(first: Float[np.ndarray, "padded joints 3"]) -> bool:
-    """Whether one joint is always at the origin."""
-    return int((~first.any((0, 2))).sum()) == 1
-
-
 def unpad(stored: Padded) -> Unpadded:
     values = np.where(np.isfinite(stored), stored, 0).astype(float)
     seen, frames = np.asarray(values.any(-1, keepdims=True)), np.arange(stored.shape[1])
     counts = seen.sum(2)
     middles = values.sum(2) / np.maximum(counts, 1)
-    periods, is_centred = [_period(body, 0.0) for body in values], _is_centred(values[0])
-    if is_centred:
+    periods = [_period(body, 0.0) for body in values]
+    may_be_centred = not seen[0].any(0).all()  # Some joint of the first person is always at zero.
+    if may_be_centred:
         rounding = _FLOAT16_ROUNDING if stored.itemsize == 2 else _FLOAT32_ROUNDING
         poses, tolerance = seen * (values - middles[:, :, None]), rounding * np.abs(values).max()
         periods[1:] = [_period(body, tolerance) for body in poses[1:]]
@@ -59,7 +55,7 @@ def unpad(stored: Padded) -> Unpadded:
     lengths = [count if period == 1 else n for period, n in zip(periods, lengths, strict=True)]
     shown = np.stack([frames % max(length, 1) for length in lengths])
     drift = np.zeros_like(middles[:, :count])
-    if periods[0] and is_centred:
+    if periods[0] and may_be_centred:
         # Where the first person starts again, the origin jumps, and the other person with it.
         for seam in range(lengths[0], count, lengths[0]):
             is_there = (counts[1:, seam - 1] > 0) & (counts[1:, seam] > 0)

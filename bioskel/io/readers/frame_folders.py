@@ -19,25 +19,30 @@ from bioskel.recording import Tracks, check_size
 
 # EasyMocap's folder of joints, and those beside it that hold the same take in other forms.
 _JOINTS_FOLDER, _OTHER_FORMS = "keypoints3d", ("smpl", "vertices")
-_MOST_FRAME_BYTES = 1 << 20
+_MOST_FRAME_BYTES, _FILES_TRIED = 1 << 20, 5
 # File numbers that step by more are times: milliseconds step by 16 at 60 frames a second.
 _LONGEST_FRAME_STEP = 15
 _NUMBER = re.compile("[0-9]+")
 
 
+def _are_frames(folder: Path, sizes_and_names: list[tuple[int, str]]) -> bool:
+    """They are if even the largest is one frame. A damaged one leaves that to the next."""
+    for size, name in sorted(sizes_and_names, reverse=True)[:_FILES_TRIED]:
+        with suppress(FileFault, OSError):
+            return size < _MOST_FRAME_BYTES and is_one_frame(read_json(folder / name))
+    return False
+
+
 def _own_frame_files(folder: Path) -> list[Path]:
-    """The JSON files whose names differ only in numbers, if even the largest is one frame."""
+    """The JSON files whose names differ only in numbers, and that each hold one frame."""
     series, found = defaultdict(list), []
     with suppress(OSError), os.scandir(folder) as entries:
         for entry in entries:
             if entry.name.lower().endswith(".json") and entry.name[0] != "." and entry.is_file():
                 series[_NUMBER.sub("0", entry.name)].append((entry.stat().st_size, entry.name))
     for files in series.values():
-        size, largest = max(files)
-        with suppress(FileFault, OSError):
-            is_small = size < _MOST_FRAME_BYTES
-            if len(files) > 1 and is_small and is_one_frame(read_json(folder / largest)):
-                found += [folder / name for _, name in files]
+        if len(files) > 1 and _are_frames(folder, files):
+            found += [folder / name for _, name in files]
     return sorted(found)
 
 

@@ -111,13 +111,15 @@ def test_takes_are_a_data_sets_clips(tmp_path):
 def test_a_bad_folder_gets_one_refusal(command, tmp_path):
     flat = [openpose(joints, "unused") for joints in scored(POINTS)]
     write_frames(tmp_path / "a", [{"people": []}, *flat], "walk_{:012}_keypoints.json")
-    written(write_frames(tmp_path / "b", FRAMES), "000011.json", '[{"id": 0, "keyp')
+    written(write_frames(tmp_path / "b", FRAMES), "000011.json", json.dumps(FRAMES)[:-9])
+    written(write_frames(tmp_path / "b2", FRAMES), "000011.json", '[{"id": 0, "keyp')
     for name in ("take1_{}.json", "take2_{}.json"):
         write_frames(tmp_path / "c", FRAMES, name)
     status, _, errors = command("recover", tmp_path, "--out", tmp_path / "out")
     causes = (
         "a: holds OpenPose's 2D",
         "b: 000011.json: truncated",
+        "b2: 000011.json: truncated",
         "c: holds the frames of several",
     )
     assert status == 1 and all(cause in error for cause, error in zip(causes, errors, strict=True))

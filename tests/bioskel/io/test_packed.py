@@ -134,6 +134,8 @@ def test_looped_people_keep_their_own_lengths(command, tmp_path):
         frames = np.isfinite(recording.positions[:, :, 0, 0]).sum(-1)
         assert sorted(frames) == sorted(own) and len(recording.times) == max(own)
         assert np.nanmax(np.abs(np.diff(recording.positions[:, :, 0], axis=1))) < 0.1
+    footless = truth * ~np.isin(np.arange(25), [15, 19])[:, None]
+    assert [len(x.times) for x in read_all(footless.transpose(0, 4, 2, 3, 1))] == [48, 48, 44]
     written = rewritten(given, command, tmp_path)
     before, after = (error_mm(x, truth).mean((2, 3)) for x in (given, written))
     assert (after < 0.6 * before).all() and not written[:, 0, :, 1].any()
