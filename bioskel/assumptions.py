@@ -56,9 +56,7 @@ class Assumptions:
             **self.notes,
             **remarks,
         }
-        line = " | ".join(f"{key}: {text}" for key, text in entries.items() if text)
-        # Commas would split a table's cell, and OpenSim takes "=" for a setting.
-        return re.sub(r'[^ -~]|["=]', "", line.replace(",", ";"))
+        return " | ".join(f"{key}: {_plain(text)}" for key, text in entries.items() if text)
 
     @classmethod
     def from_text(cls, line: str) -> "Assumptions":
@@ -75,3 +73,8 @@ class Assumptions:
         if found.up not in get_args(Axis) or found.vertical not in get_args(Vertical):
             raise FileFault("its list of assumptions is damaged")
         return found.noting(**entries)
+
+
+def _plain(text: str) -> str:
+    """Commas would split a table's cell, and OpenSim takes "=" for a setting."""
+    return re.sub(r'[^ -~]|["=|]', "", text.replace(",", ";"))

@@ -80,7 +80,8 @@ class TrainOptions(Checked):
     plugins: tuple[Path, ...] = ()
     """Python files that define streams or a network of your own."""
     protocol: str | None = None
-    """cross-subject, cross-view, cross-setup, as1, as2 or as3, where the data set has it."""
+    """cross-subject, cross-view, cross-setup, as1, as2 or as3, where the data set has it.
+    mixed-subjects lets one person be in both the training and the test clips."""
     validate: bool = False
     """Hold out part of the training side and report on that alone, to choose settings."""
     streams: tuple[str, ...] | None = None

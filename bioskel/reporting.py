@@ -17,9 +17,10 @@ from bioskel.analysis.summary import AngleSummary
 from bioskel.console import progress
 from bioskel.errors import InputError, blaming
 from bioskel.io.calibration import load_options
-from bioskel.io.files import file_digest, option_files, taking_turns
+from bioskel.io.files import option_files, taking_turns
 from bioskel.io.finding import find_recordings
 from bioskel.io.journal import Journal, Origin
+from bioskel.io.readers.frame_folders import recording_digest
 from bioskel.io.reading import check_options, read_each
 from bioskel.io.stored import stored_pair
 from bioskel.io.text import as_text
@@ -96,7 +97,7 @@ def write_report(
             found[path] = each = find_out(recording, recovered, name, f"{PAGES}/{stem}.html")
             opening = [row.angle for row in each.bodies[0].largest[:1]]
             with blaming(path):
-                origin = Origin(stem, os.path.realpath(path), file_digest(path))
+                origin = Origin(stem, os.path.realpath(path), recording_digest(path))
             pages.write(origin, ".html", partial(write_html, recording, recovered, opening=opening))
             on_line(f"{path} -> {each.page}: {each.quality}")
         if not (ordered := [found[path] for path in paths if path in found]):

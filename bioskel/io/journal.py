@@ -11,6 +11,7 @@ from typing import IO, NamedTuple
 
 from bioskel.errors import FileFault, blaming
 from bioskel.io.files import clear_partial, file_digest, partial_path, stream_digest
+from bioskel.io.readers.frame_folders import recording_digest
 
 Writer = Callable[[IO[bytes]], object]
 _TAKEN = "exists, and is not as bioskel wrote it; move it or change --out"
@@ -213,7 +214,8 @@ def _is_from(entry: _Entry, source: str) -> bool:
     """Outputs give way only to their own recording, at its old path or a new one."""
     with suppress(OSError):
         return entry.source == source or (
-            Path(source).is_file() and entry.content == file_digest(Path(source))
+            (Path(source).is_file() or Path(source).is_dir())
+            and entry.content == recording_digest(Path(source))
         )
     return False
 

@@ -39,11 +39,10 @@ def _vote(tracks: Tracks, options: ReadOptions) -> _Vote:
     recording, source = trace(tracks, options, Path())
     units = next((unit for unit, size in conventions.METRES.items() if size == source.scale), None)
     up, poses = recording.up, conventions.sample_frames(recording.positions)
-    axis = int(np.abs(up).argmax())
     # Straight legs look mirrored neither as they are nor in a mirror.
     is_left, is_right = (conventions.is_mirrored(sign * poses, sign * up) for sign in (1, -1))
     handedness = "left" if is_left else "right" if is_right else None
-    return _Vote(source.layout.name, units, "+-"[int(up[axis] < 0)] + "xyz"[axis], handedness)
+    return _Vote(source.layout.name, units, recording.assumptions.up, handedness)
 
 
 def _commonest(values: Sequence[str | None]) -> Any:

@@ -123,3 +123,10 @@ def test_a_bad_folder_gets_one_refusal(command, tmp_path):
         "c: holds the frames of several",
     )
     assert status == 1 and all(cause in error for cause, error in zip(causes, errors, strict=True))
+
+
+def test_a_take_is_reported_and_keeps_its_page_when_it_moves(tmp_path):
+    folder = write_frames(tmp_path / "a" / "take", FRAMES)
+    [before] = bioskel.report(folder, tmp_path / "out")
+    [after] = bioskel.report(folder.parent.rename(tmp_path / "b"), tmp_path / "out")
+    assert before.page == after.page == "pages/take.html"
