@@ -19,7 +19,7 @@ class Convention(NamedTuple):
     """One standard deviation, between recordings."""
 
 
-_ANATOMICAL = Posture(girdle_elevation=5, ankle_dorsiflexion=3)
+_ANATOMICAL = Posture(girdle_elevation=5, ankle_dorsiflexion=5)
 RIG_SPREAD = Posture(3.1, 6.4, 9.4, 8.7, 3.4, 7.2, 7.0, 4.6, 5.3)
 """That of motion capture, which stands in where a row has no spread of its own."""
 # docs/angles.md gives each row's source.
@@ -94,4 +94,7 @@ def rig_posture(rest_pose: Float[np.ndarray, "23 3"]) -> Posture | None:
     """A rig's convention is its rest pose, if that is a standing one. On right-handed axes."""
     found = np.array(posture_of(rest_pose[None]))
     found = np.where(np.isfinite(found), found, _ANATOMICAL).round(1)
-    return Posture._make(found.tolist()) if (abs(found) < _REST_SLACK).all() else None
+    if (abs(found) > _REST_SLACK).any():
+        return None
+    # CMU's rigs rest with the neck 20 degrees from where their actors hold it.
+    return Posture._make(found.tolist())._replace(neck_flexion=0.0, head_flexion=0.0)

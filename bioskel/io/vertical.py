@@ -26,7 +26,7 @@ _HALVES = joints("head", "shoulder", "elbow", "wrist"), joints("hip", "knee", "a
 _ALONG, _BALANCED = np.cos(np.radians((35, 10)))
 # In metres: the lowest joint's height above a floor, how far what rests on it may wander, and how
 # far the hips must move to be seen to.
-_ON_FLOOR, _STEADY, _TRAVEL = (-0.05, 0.2), 0.08, 0.25
+_ON_FLOOR, _STEADY, _TRAVEL = (-0.08, 0.11), 0.08, 0.25
 # An origin lies on the floor, in the body or at a camera: not this far under feet or over a head.
 _FARTHEST = 0.5
 
@@ -76,27 +76,34 @@ def _is_lying(positions: Positions, along: str, up: str, floors: list[str]) -> b
         return False
     upper, lower = (_lowest(positions[:, half], up) for half in _HALVES)
     feet, hips = _lowest(positions, along), positions[:, _HIPS].mean(1)
-    could_lie = median(abs(upper - lower)) < _ON_FLOOR[1] and _is_steady(np.fmin(upper, lower))
+    could_lie = median(abs(upper - lower)) < np.ptp(_ON_FLOOR) and _is_steady(np.fmin(upper, lower))
+    if could_lie and up in floors:
+        is_balanced = _share_along(hips - positions[:, _ANKLES].mean(1), along, _BALANCED) > 0.5
+        return not (along in floors and is_balanced)
     # Feet that keep their level while the hips squat or travel are being stood on.
     if not could_lie or (_is_steady(feet) and (abs(hips - median(hips)) > _TRAVEL).any()):
         return False
     # No program in common use has x up.
     is_far = median(feet) > _FARTHEST or median(_lowest(-positions, along)) > _FARTHEST
-    if along[1] == "x" or is_far:
-        return True
-    is_balanced = _share_along(hips - positions[:, _ANKLES].mean(1), along, _BALANCED) > 0.5
-    return up in floors and not (along in floors and is_balanced)
+    return bool(along[1] == "x" or is_far)
 
 
 def find_up(positions: Positions, usual: str | None, is_level: bool) -> tuple[str, str]:
     """The axis and a note, from joints in metres. `usual` is the tracker's or the format's. A
     format that `is_level` mostly has its origin on the floor."""
     along = _body_axis(positions)
+    # Someone on a box or a treadmill is above the origin's floor, but nobody stands under it.
+    if (
+        along
+        and along == usual
+        and not (is_level and median(_lowest(positions, along)) < _ON_FLOOR[0])
+    ):
+        return along, f"up {along}"
     floors = [axis for axis in AXES[:2] if is_level and _has_floor_at_origin(positions, axis)]
     for axis in sorted(filter(None, {usual, *floors}), key=lambda x: (x not in floors, x != usual)):
         if along is None or _is_lying(positions, along, axis, floors):
             return axis, f"up {axis} assumed (the person does not stand; see --up)"
     if along is None:
         raise FileFault("the body does not stand along any one axis; give --up")
-    is_sure = usual is None or along in floors or along[1] == usual[1]
+    is_sure = usual is None or along[1] == usual[1] or floors == [along]
     return along, f"up {along}" + ("" if is_sure else " (see --up if the person is lying down)")

@@ -122,3 +122,8 @@ def test_someone_who_lies_before_a_camera_is_not_stood_upright(heading):
 @pytest.mark.parametrize("points", [take(), stroll()], ids=["a squat", "a walk"])
 def test_someone_on_their_feet_shows_any_up_axis(points, order):
     assert bioskel.read(as_kinect25(points[..., order] + 1)).up[order.index(1)] == 1
+
+
+def test_someone_on_a_box_at_the_origin_still_stands(tmp_path):
+    points = posed() + [0, 0.3, 0.1]
+    assert bioskel.read(as_trc(points, tmp_path / "a.trc")).up.tolist() == [0, 1, 0]

@@ -56,8 +56,11 @@ def test_a_posture_changes_its_own_angle_by_its_size_and_no_other(posture, tilt)
 @pytest.mark.parametrize("name", ["neck_flexion", "ankle_dorsiflexion_left"])
 def test_an_exercise_that_starts_at_its_extreme_keeps_its_zero(name):
     course = -30 * np.cos(np.arange(120) / 20) ** 2
-    recovered = bioskel.recover(as_kinect25(plumb(film(pose_angles({name: course}, 120)))))
-    np.testing.assert_allclose(recovered.degrees(name)[0], course, atol=4)
+    moving, still = (
+        bioskel.recover(as_kinect25(film(pose_angles({name: x}, 120)))).degrees(name)[0]
+        for x in (course, 0)
+    )
+    np.testing.assert_allclose(moving - still, course, atol=2)
 
 
 def test_joints_with_no_spine_read_anatomically_and_say_what_the_pelvis_is(tmp_path):
@@ -79,7 +82,7 @@ def test_the_zero_goes_with_the_tracker_and_its_doubt_is_in_an_angle_but_not_in_
         ankles += [x for x in found.bodies[0].angles if x.angle == "ankle_dorsiflexion_left"]
         assert tracker in ankles[-1].assumed and tracker in found.quality
         assert ankles[-1].max_uncertainty > 3 > ankles[-1].range_uncertainty
-    assert ankles[1].max - ankles[0].max == pytest.approx(16, abs=0.5)
+    assert ankles[1].max - ankles[0].max == pytest.approx(18, abs=0.5)
 
 
 def test_turning_a_trackers_level_foot_out_does_not_lift_it():
@@ -121,7 +124,7 @@ def trials(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("flags", "expected"), [((), (90, 70, 25, -18, 0)), (("--zero-every-angle",), (60, 0, 0, 0, 0))]
+    ("flags", "expected"), [((), (90, 70, 25, -20, 0)), (("--zero-every-angle",), (60, 0, 0, 0, 0))]
 )
 def test_a_standing_trial_hides_a_contracture_only_if_asked(command, trials, flags, expected):
     me = trials / "me.json"
