@@ -1,6 +1,7 @@
 """Anatomically valid motion and action labels from noisy 3D skeletons."""
 
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -26,6 +27,9 @@ if TYPE_CHECKING:
     from bioskel.recovered import Recovered, load_recovered  # noqa: F401
 
 __version__ = "0.2.0"
+
+# This package's snapshot for `kinematics.sources`, which cannot be imported without JAX.
+_FILES_AT_IMPORT = {path: path.stat() for path in Path(__file__).parent.rglob("[!.]*.py")}
 
 # Loaded on first use, so that the command's --help does not wait for JAX.
 _HOMES = {

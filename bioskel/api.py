@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bioskel.checking import checked, from_keywords
-from bioskel.errors import InputError
+from bioskel.errors import InputError, refuse_urls
 from bioskel.io.reading import check_options, read_array, read_file
 from bioskel.io.saving import save as save
 from bioskel.options import ReadOptions, RecoveryOptions, TrainOptions
@@ -40,6 +40,7 @@ def _read(source: Source, options: ReadOptions) -> Recording:
 
 def read(source: Source, **options: Any) -> Recording:
     """A file, or an array shaped like a `.npy` input. `options` are ReadOptions' fields."""
+    refuse_urls(source)
     [reading] = from_keywords(options, ReadOptions)
     if isinstance(source, Recording) and reading != ReadOptions():
         raise InputError(f"{source.path}: is already read; give the options with its file or array")
@@ -75,6 +76,7 @@ def fuse(
 
     if not isinstance(sources, list | tuple):
         raise InputError("fuse takes a list of recordings, files or arrays")
+    refuse_urls(*sources)
     config, reading, recovery = _recovery_options(options)
     recordings = [read(source, **vars(reading)) for source in sources]
     fused = fuse_recordings(recordings, recovery, offsets, config)
@@ -91,7 +93,8 @@ def report(
     from bioskel.reporting import write_report
 
     reading, recovery = from_keywords(options, ReadOptions, RecoveryOptions)
-    inputs = [inputs] if isinstance(inputs, Path | str) else inputs
+    inputs = [inputs] if isinstance(inputs, Path | str) else list(inputs)
+    refuse_urls(*inputs, out)
     return write_report(
         inputs, Path(out), reading, recovery, lambda error: warnings.warn(str(error), stacklevel=2)
     )
@@ -114,6 +117,7 @@ def view(recording: Recording, recovered: Recovered, path: Path | str) -> None:
     """As .html, .gif or .png, by the name's ending."""
     from bioskel.viewer import write_view
 
+    refuse_urls(path)
     write_view(recording, recovered, Path(path))
 
 
@@ -145,6 +149,7 @@ def evaluate(
     from bioskel.recognition.evaluate import evaluate
     from bioskel.recognition.plugins import load_plugins
 
+    refuse_urls(run)
     [reading], source = (
         from_keywords(options, ReadOptions),
         checked("data", data, Path | Clips | None),
@@ -158,6 +163,7 @@ def _with_recordings(
     from bioskel.recognition.plugins import load_plugins
     from bioskel.recognition.predict import Predictor
 
+    refuse_urls(run, *sources)
     predictor = Predictor(Path(run), load_plugins(plugins))
     options = predictor.read_options(ReadOptions())
     return predictor, (_read(source, options) for source in sources)
@@ -184,4 +190,5 @@ def export(
     from bioskel.recognition.export import export_run
     from bioskel.recognition.plugins import load_plugins
 
+    refuse_urls(run, out, layout)
     export_run(Path(run), Path(out), layout, load_plugins(plugins))

@@ -8,7 +8,7 @@ from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
-from bioskel.errors import InputError
+from bioskel.errors import InputError, refuse_urls
 
 # A type, what may be given for it, how that is converted, and its name in a message.
 _SIMPLE: dict[Any, tuple[Any, Any, str]] = {
@@ -35,6 +35,7 @@ def _describe(kind: Any) -> str:
 
 def checked(name: str, value: Any, kind: Any) -> Any:
     """`value` as a `kind`. Lists become tuples, and text becomes a path where one is wanted."""
+    refuse_urls(value)
     for choice in _choices(kind):
         origin, inner = get_origin(choice), get_args(choice)
         if origin is Literal:

@@ -1,6 +1,8 @@
 """The errors that users are meant to see. Any other exception is a bug, and keeps its traceback."""
 
 import errno
+import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,6 +21,18 @@ class FileFault(InputError):
 
 
 _LASTING = (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError)
+# One slash is enough, since `Path` collapses two. One letter is a Windows drive.
+_URL = re.compile(r"[a-z][a-z0-9+.:_-]+:([/\\]|$)", re.IGNORECASE)
+
+
+def refuse_urls(*values: object) -> None:
+    """`gs://bucket/run` would be taken for a local folder named `gs:`. Only names are looked at."""
+    for value in values:
+        if isinstance(value, str | os.PathLike) and _URL.match(name := os.fsdecode(value)):
+            raise InputError(
+                f"{name}: is a URL, and bioskel reads and writes only local paths; "
+                "mount that storage, or copy the files"
+            )
 
 
 def _one_line(text: object) -> str:
@@ -35,6 +49,8 @@ def blaming(path: Path | str) -> Iterator[None]:
     except MemoryError as error:
         raise MachineError(f"{path}: not enough memory") from error
     except OSError as error:
+        if isinstance(error, FileNotFoundError):
+            refuse_urls(path)
         kind = InputError if isinstance(error, _LASTING) else MachineError
         raise kind(f"{path}: {_one_line(error.strerror or error)}") from error
 

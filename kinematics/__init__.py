@@ -1,5 +1,6 @@
 """Bodies, forward kinematics, fitting and recovery: pure functions on arrays."""
 
+from kinematics import sources  # noqa: F401  (first, to see the files before they are loaded)
 from kinematics.costs import AngleSprings, Cost, PointTargets, per_frame
 from kinematics.fit import fit, solve
 from kinematics.model.body import (

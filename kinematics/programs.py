@@ -3,20 +3,32 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import jax
+import jaxlib.version
+import numpy as np
+
+from kinematics.sources import KINEMATICS, source_digest
 
 _SEAL_BYTES = hashlib.sha256().digest_size
+# Those of JAX's settings that change what is traced or exported, or how it rounds.
+_SETTINGS = (
+    "jax_enable_x64",
+    "jax_explicit_x64_dtypes",
+    "jax_numpy_dtype_promotion",
+    "jax_default_matmul_precision",
+    "jax_disable_jit",
+    "jax_use_shardy_partitioner",
+    "jax_export_calling_convention_version",
+)
 
 
-@cache
-def source_digest(folder: Path) -> str:
-    """Changes with a package's code and weights, so that nothing cached outlives what made it."""
-    paths = sorted(path for path in folder.rglob("*") if path.suffix in (".py", ".npz"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
+def jax_state() -> tuple[object, ...]:
+    """The loaded libraries' versions and JAX's settings, for the keys of caches."""
+    versions = jax.__version__, jaxlib.version.__version__, np.__version__
+    return *versions, *map(jax.config.values.get, _SETTINGS)
 
 
 def remembered(
@@ -30,11 +42,11 @@ def remembered(
         return jax.tree.leaves(function(*jax.tree.unflatten(structure, leaves)))
 
     folder = jax.config.values["jax_compilation_cache_dir"]
-    if not folder or "://" in folder or not jax.config.values["jax_enable_compilation_cache"]:
+    is_on = folder and "://" not in folder and jax.config.values["jax_enable_compilation_cache"]
+    if not is_on or (source := source_digest(KINEMATICS)) is None:
         return lambda *arguments: flat(*jax.tree.leaves(arguments))
     shapes = [jax.ShapeDtypeStruct(x.shape, x.dtype) for x in leaves]
-    versions = jax.__version__, source_digest(Path(__file__).parent), jax.enable_x64.value
-    key = repr((devices[0].device_kind, len(devices), versions, structure, shapes))
+    key = repr((devices[0].device_kind, len(devices), source, jax_state(), structure, shapes))
     path, content = Path(folder, f"{name}-{hashlib.sha256(key.encode()).hexdigest()}-traced"), b""
     with suppress(OSError):
         content = path.read_bytes()
@@ -42,7 +54,8 @@ def remembered(
     if hashlib.sha256(program).digest() != seal:
         with jax.default_device(devices[0]):
             program = bytes(jax.export.export(jax.jit(flat))(*shapes).serialize())
-        with suppress(OSError):  # A file that is cut short breaks its seal, and is made again.
-            path.write_bytes(hashlib.sha256(program).digest() + program)
+        if source_digest(KINEMATICS):  # Tracing may have loaded a file that was edited meanwhile.
+            with suppress(OSError):  # A file that is cut short breaks its seal, and is made again.
+                path.write_bytes(hashlib.sha256(program).digest() + program)
     exported = jax.export.deserialize(bytearray(program))
     return lambda *arguments: exported.call(*jax.tree.leaves(arguments))

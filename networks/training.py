@@ -63,14 +63,21 @@ class Trainer:
             ), losses
 
         self._seed = np.uint32(seed)
-        self._update = jit(update, donate_argnums=0, out_shardings=self._everywhere)
+        self._update: Any = jit(update, donate_argnums=0, out_shardings=self._everywhere)
+
+    def compile(self, batch: np.ndarray, labels: np.ndarray) -> None:
+        """Does now what the first `step` would. All batches must then be shaped like this one."""
+        self._update = self._update.lower(*self._arguments(0, batch, labels)).compile()
 
     def step(self, number: int, batch: np.ndarray, labels: np.ndarray) -> dict[str, Array]:
         """One update on this host's share of the batch. Returns each stream's loss."""
+        self._state, losses = self._update(*self._arguments(number, batch, labels))
+        return losses
+
+    def _arguments(self, number: int, batch: np.ndarray, labels: np.ndarray) -> tuple[Any, ...]:
         place = jax.make_array_from_process_local_data if jax.process_count() > 1 else _put
         shares = (place(self._by_clip, x) for x in (batch, labels))
-        self._state, losses = self._update(self._state, *shares, self._seed, np.int32(number))
-        return losses
+        return self._state, *shares, self._seed, np.int32(number)
 
     def snapshot(self) -> TrainState:
         return jax.tree.map(np.array, self._state)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,7 @@ from bioskel.console import progress, say, warn
 from bioskel.errors import InputError, blaming
 from bioskel.io.files import option_files, settings_digest, taking_turns, text_digest
 from bioskel.io.finding import find_recordings
-from bioskel.io.journal import Journal
+from bioskel.io.journal import Journal, stage
 from bioskel.io.packed import is_packed
 from bioskel.io.reading import check_options
 from bioskel.io.writers.packed import write_recovered
@@ -36,6 +37,8 @@ from kinematics.workers import chunks
 
 # What a worker is handed at once, to read and to write.
 _GROUP_BYTES, _GROUP_FRAMES, _MOST_IN_GROUP = 1 << 23, 1 << 12, 48
+
+Staging = list[Written | InputError]
 
 
 @dataclass
@@ -74,10 +77,11 @@ def process_files(
     check_options(read)
     recoverer, tally = Recoverer.of(recovery, None), Tally()
     paths = find_recordings(inputs, out, option_files(read, recovery).values())
-    reader = Reader(read, settings_digest(read, recovery, suffixes, variant), companion)
+    settings = partial(settings_digest, read, recovery, suffixes, variant)
+    reader = Reader(read, settings(), companion)
     with ExitStack() as stack:
         pool = stack.enter_context(worker_pool(len(paths)))
-        hosts.join()
+        stack.enter_context(hosts.joined())
         hosts.check_same_work(text_digest(paths, out, reader.settings))
         host = jax.process_index()
         # The first host goes ahead, to wait for earlier commands on behalf of all.
@@ -92,14 +96,21 @@ def process_files(
         packed = {path for path in paths if rewrites_packed and is_packed(path)}
         jobs = _own_jobs(paths, packed, suffixes, journal)
         hosts.part()
+
+        def commit(group: Staging, endings: tuple[str, ...]) -> None:
+            # Code or a settings file that was edited meanwhile may have been used in part.
+            is_current = settings() == reader.settings
+            for written in group:
+                _commit(written, is_current, endings, journal, tally)
+
         for job in (job for job in jobs if job.path in packed):
-            _rewrite(job, reader, recovery, journal, tally)
+            commit(_rewrite(job, reader, recovery, out, journal.tag, tally), ())
         opened = _open_all([job for job in jobs if job.path not in packed], reader, pool, tally)
         solved = recoverer.with_motions(opened, lambda each: each.recording.observations())
         constants = recoverer.limits, recoverer.standing_zero
         stager = Stager(outputs, out, suffixes[0], journal.tag, *constants)
-        for written in _stage_all(solved, stager, pool):
-            _commit(written, suffixes, journal, tally)
+        for group in _stage_all(solved, stager, pool):
+            commit(group, suffixes)
     return tally
 
 
@@ -131,7 +142,7 @@ def _open_all(jobs: list[Job], reader: Reader, pool: Pool, tally: Tally) -> Iter
         groups = chunks(
             jobs, lambda job: max(_size(job), _GROUP_BYTES // _MOST_IN_GROUP), _GROUP_BYTES
         )
-        results = pool.map(reader.open_small, groups)
+        results = chain.from_iterable(pool.map(reader.open_small, groups))
     for result in progress(results, "Recovering", len(jobs)):
         if isinstance(result := reader.open(result) if isinstance(result, Job) else result, Opened):
             yield result
@@ -143,21 +154,27 @@ def _open_all(jobs: list[Job], reader: Reader, pool: Pool, tally: Tally) -> Iter
 
 def _stage_all(
     solved: Iterable[tuple[Opened, list[Motion]]], stager: Stager, pool: Pool
-) -> Iterator[Written | InputError]:
+) -> Iterator[Staging]:
     least = _GROUP_FRAMES // _MOST_IN_GROUP
     groups = chunks(solved, lambda pair: max(pair[0].frames, least), _GROUP_FRAMES)
     return pool.map(stager.write_all, groups, lambda group: group[-1][0].frames > MOST_FRAMES_SENT)
 
 
 def _commit(
-    written: Written | InputError, suffixes: tuple[str, ...], journal: Journal, tally: Tally
+    written: Written | InputError,
+    is_current: bool,
+    suffixes: tuple[str, ...],
+    journal: Journal,
+    tally: Tally,
 ) -> None:
+    """Files that are not `is_current` are kept, but the next run makes them again."""
     if isinstance(written, InputError):
         return tally.fail(written)
+    origin = written.origin if is_current else written.origin._replace(settings="unknown")
     try:
-        with blaming(written.origin.source):
-            journal.commit(written.origin, written.parts)
-            journal.remove_outdated(written.origin, suffixes)
+        with blaming(origin.source):
+            journal.commit(origin, written.parts)
+            journal.remove_outdated(origin, suffixes)
     except InputError as error:
         return tally.fail(error)
     tally.written += 1
@@ -165,18 +182,18 @@ def _commit(
 
 
 def _rewrite(
-    job: Job, reader: Reader, recovery: RecoveryOptions, journal: Journal, tally: Tally
-) -> None:
+    job: Job, reader: Reader, recovery: RecoveryOptions, out: Path, tag: str, tally: Tally
+) -> Staging:
     ending, failed = job.path.suffix.lower(), tally.failed
     recover = partial(recover_recordings, options=recovery)
     write = partial(write_recovered, job.path, reader.options, recover, tally.fail)
     try:
         if (origin := reader.origin(job)) is None:
             tally.skipped += 1
-            return
-        journal.write(origin, ending, write)
+            return []
+        part = stage(out / (job.stem + ending), write, tag)
     except InputError as error:
-        return tally.fail(error)
-    tally.written += 1
+        return [error]
     kept = f"; {tally.failed - failed} clips are as they were" * (tally.failed > failed)
-    say(f"{job.path.name} -> {job.stem}{ending}: recovered in the same layout{kept}")
+    line = f"{job.path.name} -> {job.stem}{ending}: recovered in the same layout{kept}"
+    return [Written(origin, {ending: part}, line)]

@@ -14,8 +14,9 @@ from tyro.conf import Positional
 
 from bioskel.cli.startup import start_jax
 from bioskel.console import say, warn
-from bioskel.errors import InputError
+from bioskel.errors import InputError, refuse_urls
 from bioskel.options import Axes, Format, ReadOptions, RecoveryOptions, TrainOptions
+from bioskel.stopping import INTERRUPTED, stopping_on_signals
 
 _READ, _RECOVERY = ReadOptions(), RecoveryOptions()
 
@@ -186,10 +187,10 @@ def train(
     start_jax(device_per_core=False)
     from bioskel import hosts
 
-    hosts.join()
-    from bioskel.recognition.train import train
+    with hosts.joined():
+        from bioskel.recognition.train import train
 
-    return int(bool(train(options, read, recovery, when_alone=hosts.part).unreadable))
+        return int(bool(train(options, read, recovery, when_alone=hosts.part).unreadable))
 
 
 def evaluate(
@@ -314,14 +315,17 @@ _COMMANDS: dict[str, Callable[..., int]] = {
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
     try:
-        return tyro.extras.subcommand_cli_from_dict(
-            _COMMANDS,
-            prog="bioskel",
-            description="Anatomically valid motion and action labels from noisy 3D skeletons.",
-            args=arguments,
-            config=(tyro.conf.OmitArgPrefixes, tyro.conf.DisallowNone),
-        )
+        refuse_urls(*(x.partition("=")[2] if x.startswith("--") else x for x in arguments))
+        with stopping_on_signals():
+            return tyro.extras.subcommand_cli_from_dict(
+                _COMMANDS,
+                prog="bioskel",
+                description="Anatomically valid motion and action labels from noisy 3D skeletons.",
+                args=arguments,
+                config=(tyro.conf.OmitArgPrefixes, tyro.conf.DisallowNone),
+            )
     except InputError as error:
         warn(f"error: {error}")
         return 1
@@ -329,7 +333,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         warn("error: not enough memory; what was finished is kept")
         return 1
     except KeyboardInterrupt:
-        warn("interrupted; the same command again carries on")
+        warn(INTERRUPTED)
         return 130
     except BrokenPipeError:
         # The reader has gone, as `head` does. Python would complain again when it flushes.

@@ -30,15 +30,14 @@ class Pool(NamedTuple):
 
     def map(
         self,
-        work: Callable[[Any], list[Any]],
+        work: Callable[[Any], Any],
         groups: Iterable[Any],
         stays: Callable[[Any], bool] = lambda _: False,
     ) -> Iterator[Any]:
-        """The items that `work` makes of each group, in order. One that `stays` is done here."""
+        """What `work` makes of each group, in order. One that `stays` is done here."""
         for is_kept, run in groupby(groups, stays):
             lead = _GROUPS_AHEAD + self.size if self.size and not is_kept else 0
-            for items in ahead(self.executor, work, run, lead):
-                yield from items
+            yield from ahead(self.executor, work, run, lead)
 
     def stop(self) -> None:
         if self.executor:
@@ -61,6 +60,9 @@ def _start_worker() -> None:
             parent.join()
             os._exit(1)
 
+    # A fork inherits the command's handling of signals.
+    signal.set_wakeup_fd(-1)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     jax.config.update("jax_platforms", "cpu")
     Thread(target=end_with_parent, daemon=True).start()

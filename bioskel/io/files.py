@@ -4,25 +4,43 @@ import hashlib
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from importlib import import_module
+from importlib.metadata import distributions
 from pathlib import Path
 from typing import IO
 from uuid import uuid4
 
+import bioskel
+from bioskel import stopping
 from bioskel.console import warn
-from bioskel.errors import InputError, blaming
+from bioskel.errors import InputError, blaming, refuse_urls
 from bioskel.options import ReadOptions, RecoveryOptions
-from kinematics.programs import source_digest
+from kinematics.programs import jax_state
+from kinematics.sources import ENCODERS, KINEMATICS, source_digest
+
+PROCESS_TAG = uuid4().hex[:12]
+"""In the name of each partial file of this process and its workers."""
+# The libraries besides JAX and NumPy that shape outputs and features, as they were on import.
+_LIBRARIES = ("c3d", "openpyxl", "optax", "pandas", "pillow", "scikit-image", "scipy")
+_VERSIONS = [next((x.version for x in distributions(name=name)), "") for name in _LIBRARIES]
+_folders_written_to = set[Path]()
 
 
 def partial_path(folder: Path, tag: str = "") -> Path:
     """For a file that is not yet whole. See `clear_partial` for `tag`."""
-    return folder / f".bioskel-{tag}{uuid4().hex}.partial"
+    _folders_written_to.add(folder)
+    return folder / f".bioskel-{tag or PROCESS_TAG}{uuid4().hex}.partial"
+
+
+@stopping.on_stop
+def _clear_own_partial() -> None:
+    for folder in list(_folders_written_to):
+        clear_partial(folder, f"*{PROCESS_TAG}")
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """A file that takes `path`'s place only once it is complete."""
+    refuse_urls(path)
     partial = partial_path(path.parent)
     with blaming(path):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -56,6 +74,7 @@ def taking_turns(folder: Path, host: int = 0) -> Iterator[None]:
         return lock
 
     own = folder / f".bioskel-lock-{host}"
+    _folders_written_to.add(folder)  # Perhaps by workers alone.
     with blaming(folder):
         folder.mkdir(parents=True, exist_ok=True)
         lock = acquire(own)
@@ -97,13 +116,19 @@ def option_files(read: ReadOptions, recovery: RecoveryOptions) -> dict[str, Path
 
 
 def settings_digest(read: ReadOptions, recovery: RecoveryOptions, *more: object) -> str:
-    """Covers the contents of the files that the options name, and our own code."""
+    """Covers the files that the options name, our code, the libraries and JAX's settings.
+
+    It differs on every call once our files have been edited under this process, since nobody can
+    then say which code runs. Take it again after the work: if it differs, do not keep the result
+    under it.
+    """
     contents = [file_digest(path) for path in option_files(read, recovery).values()]
-    packages = (import_module(name).__path__[0] for name in ("bioskel", "kinematics", "encoders"))
-    code = [source_digest(Path(package)) for package in packages]
-    return text_digest(read, recovery, contents, code, more)
+    packages = bioskel._FILES_AT_IMPORT, KINEMATICS, ENCODERS
+    code = [source_digest(package) or uuid4().hex for package in packages]
+    return text_digest(read, recovery, contents, code, _VERSIONS, jax_state(), more)
 
 
 def cache_folder() -> Path:
     default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "bioskel"
-    return Path(os.environ.get("BIOSKEL_CACHE") or default)
+    refuse_urls(folder := os.environ.get("BIOSKEL_CACHE") or default)
+    return Path(folder)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from bioskel.errors import FileFault, blaming
-from bioskel.io.files import clear_partial, file_digest, partial_path, stream_digest
+from bioskel.io.files import PROCESS_TAG, clear_partial, file_digest, partial_path, stream_digest
 
 Writer = Callable[[IO[bytes]], object]
 _TAKEN = "exists, and is not as bioskel wrote it; move it or change --out"
@@ -66,8 +66,9 @@ class Journal:
 
     def __init__(self, folder: Path, host: int = 0) -> None:
         self._folder, self._path = folder, folder / f".bioskel-journal-{host}"
-        self.tag = f"{host}-"
-        """For this host's partial files."""
+        self._host_tag = f"{host}-"
+        self.tag = self._host_tag + PROCESS_TAG
+        """For the partial files of this process and its workers."""
         self._by_output: dict[str, list[_Entry]] = defaultdict(list)
         # Folded, because the folder may be on a file system that ignores case.
         self._by_stem: dict[str, set[str]] = defaultdict(set)
@@ -196,7 +197,7 @@ class Journal:
                 (self._folder / name).unlink()
 
     def clear_partial(self) -> None:
-        clear_partial(self._folder, self.tag)
+        clear_partial(self._folder, self._host_tag)
 
 
 def _holds(path: Path, part: Staged) -> bool:

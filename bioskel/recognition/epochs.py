@@ -9,11 +9,13 @@ from pathlib import Path
 import jax
 import numpy as np
 
+from bioskel import hosts
 from bioskel.console import progress
 from bioskel.errors import InputError
 from bioskel.recognition.batches import TrainingBatches
 from bioskel.recognition.lesson import Curves
 from bioskel.recognition.model import compile_network
+from bioskel.stopping import uninterrupted
 from networks import training
 from networks.checkpoints import Checkpoints
 from networks.streams import JOINT, Streams
@@ -41,6 +43,10 @@ def run_epochs(
     checkpoints = Checkpoints(folder)
     done, (state, losses, accuracy) = checkpoints.latest((trainer.snapshot(), losses, accuracy))
     trainer.restore(state)
+    if done < steps:
+        # On CPUs, hosts that begin their first step 30 s apart fail to connect.
+        trainer.compile(*batches[done])
+        hosts.meet("all are ready to train")
 
     def curves(step: int) -> Curves:
         columns = {f"{name} loss": losses[:step, k] for k, name in enumerate(names)}
@@ -60,7 +66,8 @@ def run_epochs(
             if not np.isfinite(losses[step - 1]).all():
                 raise InputError(f"{folder.parent}: training diverged at step {step}; lower --rate")
             accuracy[step - 1] = validate(trainer.model())
-            checkpoints.save(step, (trainer.snapshot(), losses, accuracy))
+            uninterrupted(checkpoints.save, step, (trainer.snapshot(), losses, accuracy))
+            hosts.meet("the checkpoint is saved")
         log(curves(step))
         pending, logged = [], time.monotonic()
     log(curves(steps))

@@ -54,14 +54,22 @@ class FeatureFile:
         return None
 
     @classmethod
-    def make(cls, path: Path, fill: Callable[[IO[bytes]], Any]) -> "FeatureFile":
-        """`fill` writes the arrays and returns their index. The cache gets a copy if it can."""
+    def make(
+        cls, path: Path, fill: Callable[[IO[bytes]], Any], is_current: Callable[[], bool]
+    ) -> "FeatureFile":
+        """`fill` writes the arrays and returns their index. The cache gets a copy if it can, and
+        if the key in `path` still `is_current` afterwards."""
         with blaming("the temporary folder"):
             file = _scratch_file(path.parent)
             made = cls(file, fill(file))
             start = file.tell()
             file.write(json.dumps(made.index).encode())
             file.write(_SEAL.pack(start, _digest(file, file.tell())))
+        if not is_current():
+            warn(
+                "note: the features are not cached: code or data changed while bioskel was running"
+            )
+            return made
         try:
             with replacing(path) as copy:
                 file.seek(0)

@@ -1,16 +1,14 @@
 """Users' own streams and networks. A run stores their names, and never loads code by itself."""
 
-import inspect
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from typing import Any
 
-from bioskel.errors import InputError
-from bioskel.io.files import text_digest
+from bioskel.errors import InputError, refuse_urls
+from bioskel.recognition.plugin_code import code_digests
 from bioskel.recognition.settings import ResNetSettings, Settings
 from encoders.streams import STREAMS, Stream
 
@@ -33,7 +31,8 @@ def _defined_in(path: Path) -> Plugins:
     if not path.is_file() or spec is None or spec.loader is None:
         raise InputError(f"--plugins {path}: no such Python file")
     module = sys.modules[spec.name] = module_from_spec(spec)
-    spec.loader.exec_module(module)
+    # From the text, since Python's cached bytecode misses an edit made within the same second.
+    exec(compile(path.read_bytes(), path.absolute(), "exec", dont_inherit=True), vars(module))
     return {name: value for name, value in vars(module).items() if callable(value)}
 
 
@@ -43,6 +42,7 @@ def load_plugins(plugins: Iterable[Plugin] | Plugin) -> Plugins:
     is_one = callable(plugins) or isinstance(plugins, str | os.PathLike)
     each: Any
     for each in [plugins] if is_one else plugins:  # type: ignore[union-attr]
+        refuse_urls(each)
         found |= {name_of(each): each} if callable(each) else _defined_in(Path(each))
     return found
 
@@ -69,14 +69,8 @@ def streams_by_name(streams: Iterable[str | Stream]) -> dict[str, Stream]:
     return dict((name_of(s), s) if callable(s) else (s, STREAMS[s]) for s in streams)
 
 
-def _source_digest(plugin: Callable[..., Any]) -> str:
-    with suppress(OSError, TypeError):  # Typed at a prompt.
-        return text_digest(inspect.getsource(plugin))
-    return ""
-
-
 def plugin_digests(settings: Settings, plugins: Plugins) -> dict[str, str]:
-    """Of the source of each plugin that `settings` use. All must be there."""
+    """Of the code of each plugin that `settings` use, and what it calls. All must be there."""
     if not isinstance(settings, ResNetSettings):
         return {}
     for name in set(settings.streams) & set(STREAMS) & set(plugins):
@@ -91,4 +85,4 @@ def plugin_digests(settings: Settings, plugins: Plugins) -> dict[str, str]:
                 f"{fault}; for your own, give its file as --plugins, "
                 "or in Python give it in plugins=[...]"
             )
-    return {name: _source_digest(plugins[name]) for name in names}
+    return {key: x for name in names for key, x in code_digests(name, plugins[name]).items()}

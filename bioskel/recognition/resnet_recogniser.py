@@ -15,7 +15,7 @@ from flax import nnx
 from jaxtyping import Array, Float
 
 from bioskel.clip_features import MOST_BODIES
-from bioskel.console import say
+from bioskel.console import say, warn
 from bioskel.datasets.holdout import hold_out
 from bioskel.errors import InputError, parsing
 from bioskel.io.clock import DEFAULT_FPS
@@ -29,6 +29,7 @@ from bioskel.recognition.settings import ResNetSettings
 from bioskel.recognition.symmetry import safe_augmentation
 from bioskel.recording import Recording
 from bioskel.recovered import Recovered
+from bioskel.stopping import uninterrupted
 from encoders.augmentation import mirrored
 from encoders.clip import unpack, without
 from kinematics import Limits
@@ -68,6 +69,8 @@ class ResNetRecogniser:
         if earlier is not None:
             self.model.take_features_from(earlier.model)
         elif self.settings.weights:
+            if not Path(self.settings.weights).is_dir():
+                warn(f"fetching {self.settings.weights} from Hugging Face, or from its cache")
             load_pretrained(self.model, self.settings.weights)
 
     def fit(self, lesson: Lesson, folder: Path, log: Callable[[Curves], None]) -> dict[str, Any]:
@@ -91,7 +94,7 @@ class ResNetRecogniser:
         if s.fusion == "weighted":
             self._learned["fusion_weights"] = self._fusion_weights(lesson, folder)
         self.model = self._train(lesson, folder / "checkpoints", log)
-        save_model(self.model, folder / "model")
+        uninterrupted(save_model, self.model, folder / "model")
         if s.feature_version > 1:
             self._familiar = Familiar.learn(lesson)
             self._familiar.save(folder)

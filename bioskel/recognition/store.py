@@ -63,6 +63,12 @@ def data_digest(examples: Sequence[Example]) -> str:
     return text_digest(files, [(e.span, e.label, e.split) for e in examples])
 
 
+def _rounding() -> tuple[object, ...]:
+    """What decides how the device rounds, which can choose between two poses that fit alike."""
+    is_unoptimised = jax.config.values.get("jax_disable_most_optimizations")
+    return jax.local_devices()[0].device_kind, os.getenv("XLA_FLAGS", ""), is_unoptimised
+
+
 class Store:
     """`examples` are those that could be read. `failures` say what was wrong with the rest, and
     `known_gaps` with those that were expected to fail."""
@@ -79,7 +85,11 @@ class Store:
         """If it `is_shared`, every host makes it at once, and each recovers a part of the files."""
         check_options(read)
         paths = [str(example.path) for example in examples]
-        key = settings_digest(read, recovery, kind, data_digest(examples), paths)
+
+        def current_key() -> str:
+            return settings_digest(read, recovery, kind, data_digest(examples), paths, _rounding())
+
+        key = current_key()
         count, own = (jax.process_count(), jax.process_index()) if is_shared else (1, 0)
         part_of = {path: k % count for k, path in enumerate(dict.fromkeys(paths))}
 
@@ -87,7 +97,9 @@ class Store:
             members = [each for each in examples if part_of[str(each.path)] == part]
             path = cache_folder() / "features" / f"{key}-{part + 1}-of-{count}.bin"
             return FeatureFile.open(path) or FeatureFile.make(
-                path, lambda file: _fill(file, members, extract, read, recovery)
+                path,
+                lambda file: _fill(file, members, extract, read, recovery),
+                lambda: current_key() == key,
             )
 
         mine = open_part(own)

@@ -1,11 +1,10 @@
 """Every constant of recovery, in one pytree. docs/architecture.md says where each acts."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
@@ -13,6 +12,7 @@ from kinematics.costs import AngleSprings, Cost, PerFrame, angle_springs
 from kinematics.model.body import JOINT_NAMES
 from kinematics.model.skeleton import Limits, Skeleton
 from kinematics.model.tree import SIDES, Tree
+from kinematics.parallel import array_library
 from kinematics.recovery import kinect, prior
 from kinematics.solvers.problem import Frames, OpenCost, Problem, Solver, open_costs
 
@@ -212,10 +212,39 @@ class RecoveryConfig:
                 for name in value:
                     _places(name, tree)
             for number in value.values() if each.type is ByName else [value]:
-                kind = int if each.type is int else int | float | np.number | np.ndarray | jax.Array
-                is_known = not isinstance(number, jax.core.Tracer)
-                if not isinstance(number, kind) or (is_known and not 0 <= number < np.inf):
+                if isinstance(number, jax.core.Tracer) and each.type is not int:
+                    continue
+                if not _is_real_scalar(number) or not 0 <= float(number) < np.inf:
                     raise ValueError(f"{each.name} is {number!r}; it must be a number from 0 up")
+                if each.type is int and float(number) % 1:
+                    raise ValueError(f"{each.name} is {number!r}; it must be a whole number")
+
+    def standardised(self, tree: Tree) -> "RecoveryConfig":
+        """Checked, with Python's own numbers, and with each table as a value for every angle. So
+        all configs have the same types and structure, and share one compiled program."""
+        self.check(tree)
+
+        def standard(value: Any, kind: Any) -> Any:
+            if kind is ByName:
+                return by_angle({name: standard(x, float) for name, x in value.items()}, tree)
+            return value if isinstance(value, jax.core.Tracer) else kind(value)
+
+        values = {each.name: standard(getattr(self, each.name), each.type) for each in fields(self)}
+        return replace(self, **values)
+
+
+def _is_real_scalar(value: Any) -> bool:
+    if isinstance(value, np.generic | np.ndarray | jax.Array):
+        return not value.ndim and value.dtype.kind not in "cmMOSU"
+    return isinstance(value, int | float)
+
+
+def as_floats(values: Any) -> Any:
+    """A list, or an array of any type, as an array of float32 or float64. None stays."""
+    if values is None:
+        return None
+    array = array_library(values).asarray(values)
+    return array if array.dtype in (np.float32, np.float64) else array.astype(np.float32)
 
 
 def _places(name: str, tree: Tree) -> np.ndarray:
@@ -232,11 +261,14 @@ def _places(name: str, tree: Tree) -> np.ndarray:
     return chosen
 
 
-def by_angle(table: ByName, tree: Tree) -> Float[Array, "joints 3"]:
+def by_angle(table: ByName | Float[Array, "joints 3"], tree: Tree) -> Float[Array, "joints 3"]:
     """The name that covers the fewest angles wins."""
-    values = jnp.zeros((len(tree), 3))
+    if not isinstance(table, Mapping):
+        return table
+    xp = array_library(*table.values())
+    values = xp.zeros((len(tree), 3))
     for name in sorted(table, key=lambda name: -_places(name, tree).sum()):
-        values = jnp.where(_places(name, tree), table[name], values)
+        values = xp.where(_places(name, tree), table[name], values)
     return values
 
 
@@ -267,11 +299,9 @@ class Setup:
             )
         if any(isinstance(cost, PerFrame) for cost in costs):
             raise ValueError("recovery takes no per_frame cost; use fit for those")
-        config = config or RecoveryConfig()
-        config.check(skeleton.tree)
-        return cls(
-            skeleton.with_limits(limits), config, open_costs(costs, skeleton, ())[0], solver=solver
-        )
+        config = (config or RecoveryConfig()).standardised(skeleton.tree)
+        limited = jax.tree.map(as_floats, skeleton.with_limits(as_floats(limits)))
+        return cls(limited, config, open_costs(costs, skeleton, ())[0], solver=solver)
 
     @property
     def tree(self) -> Tree:

@@ -12,7 +12,7 @@ from kinematics.model.body import HUMAN
 from kinematics.model.skeleton import Limits, Skeleton
 from kinematics.parallel import is_transforming
 from kinematics.recovery.clips import as_motion, check_shapes, find_spans
-from kinematics.recovery.config import RecoveryConfig, Setup
+from kinematics.recovery.config import RecoveryConfig, Setup, as_floats
 from kinematics.recovery.describing import as_one_row, describe
 from kinematics.recovery.frame_by_frame import fit_each_frame, follow_paper
 from kinematics.recovery.observation import Motion, Observation, enough_seen, mask_lost
@@ -59,6 +59,7 @@ def recover_all(
     _check(method, solver)
     with jax.enable_x64(False):  # Batches are float32, and so the costs must be.
         setup = Setup.checked(skeleton, limits, config, costs, solver)
+    bone_lengths = as_floats(bone_lengths)
     if method != "online":
         return recover_packed(observations, OFFLINE[method], bone_lengths, setup, devices)
 
@@ -100,7 +101,7 @@ def recover(
     check_shapes(observation, setup.tree)
     # Seconds since 1970 would not survive float32.
     observation = observation._replace(times=observation.times - observation.times[0])
-    return _recover_traced(observation, bone_lengths, setup, method)
+    return _recover_traced(observation, as_floats(bone_lengths), setup, method)
 
 
 def _recover_one(
