@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from threading import Event, Thread
+from typing import Any
 
 import jax
 
@@ -27,14 +28,14 @@ _parting = Event()
 
 @contextmanager
 def joined() -> Iterator[None]:
-    """`join`, and then until `part`, a host that fails or is stopped stops the others too."""
+    """Calls `join`. From then until `part`, a host that fails or is killed stops the others too."""
     was_joined = jax.distributed.is_initialized()
     join()
     if was_joined or not jax.distributed.is_initialized():
         yield
         return
     _parting.clear()
-    Thread(target=_stop_with_the_others, daemon=True).start()
+    Thread(target=_stop_with_the_others, args=[global_state.client], daemon=True).start()
     try:
         yield
     finally:
@@ -51,16 +52,15 @@ def join() -> None:
     if not is_told and not _may_be_in_tpu_pod():
         return
     warn(f"waiting up to 300 s for any other tasks of this job; or {_RUN_ALONE}")
-    # That service would take over SIGTERM, and only note it.
+    # JAX's preemption service would take over SIGTERM, and not stop.
     jax.config.update("jax_enable_preemption_service", False)
+    # Ranks that are given leave nothing to ask a cluster manager or metadata server.
+    knows_all = is_told and None not in (total, rank)
     try:
         jax.distributed.initialize(
             num_processes=total,
             process_id=rank,
-            # Ranks that are given leave nothing to ask a cluster manager or metadata server.
-            cluster_detection_method="deactivate"
-            if is_told and None not in (total, rank)
-            else None,
+            cluster_detection_method="deactivate" if knows_all else None,
         )
     except ValueError as error:
         if not is_told and "coordinator_address" in str(error):  # A TPU that is in no pod.
@@ -159,10 +159,10 @@ def part() -> None:
         jax.distributed.shutdown()
 
 
-def _stop_with_the_others() -> None:
+def _stop_with_the_others(client: Any) -> None:
     while not _parting.wait(_POLLING_SECONDS):
-        with suppress(AttributeError, jax.errors.JaxRuntimeError):  # It has just parted.
-            stopped = global_state.client.key_value_dir_get(_STOPPED)
+        with suppress(jax.errors.JaxRuntimeError):  # It has just parted.
+            stopped = client.key_value_dir_get(_STOPPED)
             if stopped and not _parting.is_set():
                 stop(1, f"error: task {stopped[0][1]} of this job has stopped, so this one stops")
 

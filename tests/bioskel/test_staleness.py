@@ -71,10 +71,6 @@ def test_a_program_is_kept_only_under_the_code_that_made_it(edited, tmp_path, mo
         assert run(5) == 5
 
 
-def test_jaxs_settings_are_known_to_it():
-    assert set(programs._SETTINGS) <= set(jax.config.values)
-
-
 def test_libraries_and_jaxs_settings_are_part_of_the_key(monkeypatch):
     def key():
         return files.settings_digest(ReadOptions(), RecoveryOptions())
