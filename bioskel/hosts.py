@@ -23,7 +23,8 @@ _LEAVING_SECONDS, _QUIET_SECONDS, _POLLING_SECONDS = 5, 3, 0.5
 _STOPPED = "bioskel/stopped"
 
 _meetings = count()
-_parting = Event()
+_alone = Event()  # Clear only from the end of joining to the start of parting.
+_alone.set()
 
 
 @contextmanager
@@ -34,7 +35,7 @@ def joined() -> Iterator[None]:
     if was_joined or not jax.distributed.is_initialized():
         yield
         return
-    _parting.clear()
+    _alone.clear()
     Thread(target=_stop_with_the_others, args=[global_state.client], daemon=True).start()
     try:
         yield
@@ -155,23 +156,23 @@ def part() -> None:
     """Lets each host finish alone. At exit, JAX would abort all if one came 300 s late."""
     if jax.distributed.is_initialized():
         meet("the work that they share is done")
-        _parting.set()
+        _alone.set()
         jax.distributed.shutdown()
 
 
 def _stop_with_the_others(client: Any) -> None:
-    while not _parting.wait(_POLLING_SECONDS):
+    while not _alone.wait(_POLLING_SECONDS):
         with suppress(jax.errors.JaxRuntimeError):  # It has just parted.
             stopped = client.key_value_dir_get(_STOPPED)
-            if stopped and not _parting.is_set():
+            if stopped and not _alone.is_set():
                 stop(1, f"error: task {stopped[0][1]} of this job has stopped, so this one stops")
 
 
 @on_stop
 def _leave() -> bool:
     """Tells the other hosts to stop. True if all have then parted in good order."""
-    if (client := global_state.client) is not None and not _parting.is_set():
-        _parting.set()
+    if (client := global_state.client) is not None and not _alone.is_set():
+        _alone.set()
 
         def tell_and_part() -> None:
             rank = str(global_state.process_id)

@@ -151,3 +151,24 @@ def test_hosts_meet_between_compiling_and_their_first_step(monkeypatch, tmp_path
     epochs.run_epochs(None, None, batches, tmp_path, lambda _: 0.0, id)
     order = [name for name, *_ in calls.mock_calls if name in ("compile", "meet", "step")]
     assert order[:3] == ["compile", "meet", "step"]
+
+
+STILL_JOINING = """
+import threading, bioskel.stopping as stopping
+from bioskel import hosts
+stopping._ANSWERING_SECONDS = 0
+threading.Timer(0.5, lambda: print("joining", flush=True)).start()
+with stopping.stopping_on_signals(), hosts.joined():
+    pass
+"""
+
+
+def test_a_task_that_waits_to_join_can_be_killed(spawn):
+    first = spawn("-c", STILL_JOINING, **loopback_hosts()[0])
+    try:
+        assert "joining\n" in first.stdout
+        first.terminate()
+        assert "carries on" in first.communicate(timeout=100)[0]
+    finally:
+        first.kill()
+    assert first.returncode == 128 + signal.SIGTERM
