@@ -41,7 +41,7 @@ class Assumptions:
         merged = {**self.notes, **notes}
         return replace(self, notes={topic: x for topic in TOPICS if (x := merged.get(topic))})
 
-    def to_text(self, **remarks: str) -> str:
+    def to_text(self, *remarks: str) -> str:
         """One line that any file's header can hold. `remarks` are for people only.
 
         >>> print(Assumptions("smpl", up="+y", notes={"units": "units mm"}).to_text())
@@ -54,7 +54,7 @@ class Assumptions:
             "vertical": self.vertical,
             "tilt doubt": f"{self.tilt_doubt:.1f}" if self.tilt_doubt else "",
             **self.notes,
-            **remarks,
+            "angles": "; ".join(remarks),
         }
         return " | ".join(f"{key}: {_plain(text)}" for key, text in entries.items() if text)
 

@@ -32,10 +32,10 @@ class Exported:
         """What was assumed, for a file that has y up and right-handed axes."""
         own = replace(self.recovered.assumptions, up="+y").noting(axis=None, handedness=None)
         if not self.is_levelled:
-            return own.to_text(zero=describe_zero(self.recovered), gravity="not levelled")
+            return own.to_text(describe_zero(self.recovered), "not levelled")
         gravity = self.recovered.gravity
         own = replace(own, vertical="levelled", tilt_doubt=gravity.doubt)
-        return own.to_text(zero=describe_zero(self.recovered), gravity=str(gravity))
+        return own.to_text(describe_zero(self.recovered), str(gravity))
 
     def even_frames(self) -> tuple[float, Float[np.ndarray, " moments"]]:
         """A steady rate, and the frames that keep the recording's time at it."""

@@ -42,9 +42,7 @@ def write_csv(recovered: Recovered, file: IO[bytes]) -> None:
     formats |= {f"{angle}_uncertainty": "%.2f" for angle in further}
     formats |= {f"{angle}_measured": "%d" for angle in ANGLE_NAMES} | {"assumptions": ""}
     file.write(",".join(formats).encode() + b"\n")
-    statement = recovered.assumptions.to_text(
-        zero=describe_zero(recovered), gravity=str(recovered.gravity)
-    )
+    statement = recovered.assumptions.to_text(describe_zero(recovered), str(recovered.gravity))
     for number, body in enumerate(recovered.body_angles):
         for frames in blocks(len(recovered.times)):
             rows, at = body.upright.nearest(frames), (number, frames, slice(len(DISTINCT)))
