@@ -11,7 +11,7 @@ from bioskel.trackers import CONVENTIONS, RIG_SPREAD, Convention
 from kinematics.model.posture import Posture
 
 Vertical = Literal["flag", "format", "levelled", "posture"]
-TOPICS = ("layout", "units", "axis", "handedness", "trunk", "rate")
+TOPICS = ("layout", "units", "axis", "handedness", "trunk", "rate", "calibration")
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,8 @@ class Assumptions:
     wrote it, or the posture suggests it."""
     tilt_doubt: float = 0.0
     """In a file that we levelled, the standard deviation of that, in degrees."""
+    calibrated_body: int = 0
+    """Of several people, the one to whom a calibration belongs."""
     notes: Mapping[str, str] = field(default_factory=dict)
     """A sentence for each of TOPICS about which something was worked out."""
 
@@ -41,6 +43,10 @@ class Assumptions:
         merged = {**self.notes, **notes}
         return replace(self, notes={topic: x for topic in TOPICS if (x := merged.get(topic))})
 
+    def calibrating(self, body: int, bodies: int) -> "Assumptions":
+        note = f"the calibration is taken for body {body + 1} by its size" if bodies > 1 else None
+        return replace(self, calibrated_body=body).noting(calibration=note)
+
     def to_text(self, *remarks: str) -> str:
         """One line that any file's header can hold. `remarks` are for people only.
 
@@ -53,6 +59,7 @@ class Assumptions:
             "up": self.up,
             "vertical": self.vertical,
             "tilt doubt": f"{self.tilt_doubt:.1f}" if self.tilt_doubt else "",
+            "calibrated body": str(self.calibrated_body + 1) if self.calibrated_body else "",
             **self.notes,
             "angles": "; ".join(remarks),
         }
@@ -69,6 +76,7 @@ class Assumptions:
                 entries["up"],
                 entries["vertical"],
                 float(entries.get("tilt doubt", 0)),
+                int(entries.get("calibrated body", 1)) - 1,
             )
         if found.up not in get_args(Axis) or found.vertical not in get_args(Vertical):
             raise FileFault("its list of assumptions is damaged")

@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Float
 
 from bioskel.errors import InputError
-from bioskel.io.calibration import load_options
+from bioskel.io.calibration import calibrated_body, load_options
 from bioskel.options import RecoveryOptions
 from bioskel.recording import Recording
 from bioskel.recovered import Recovered
@@ -55,6 +55,21 @@ def _descent(name: str, steps: int) -> Descent:
     return Descent(optimizers[name](), steps)
 
 
+class Assembler(NamedTuple):
+    """Puts a recording's motions together. It is small enough to send to a worker."""
+
+    limits: Limits
+    bone_lengths: Float[np.ndarray, "23"] | None
+    standing_zero: Float[np.ndarray, " named_angles"]
+
+    def __call__(self, recording: Recording, motions: Sequence[Motion]) -> Recovered:
+        assumptions = recording.assumptions
+        if self.bone_lengths is not None:
+            body = calibrated_body(np.array([x.bone_lengths for x in motions]), self.bone_lengths)
+            assumptions = assumptions.calibrating(body, len(motions))
+        return Recovered.assemble(recording, motions, self.limits, self.standing_zero, assumptions)
+
+
 class Recoverer(NamedTuple):
     """What RecoveryOptions name, loaded and checked."""
 
@@ -81,24 +96,34 @@ class Recoverer(NamedTuple):
         arguments = self.method, self.limits, self.bone_lengths, self.solver
         return recover_all(observations, *arguments, config=config, costs=self.costs)
 
-    def assemble(self, recording: Recording, motions: Sequence[Motion]) -> Recovered:
-        return Recovered.assemble(recording, motions, self.limits, self.standing_zero)
+    @property
+    def assemble(self) -> Assembler:
+        return Assembler(self.limits, self.bone_lengths, self.standing_zero)
+
+    def _with_own_sizes(self, bodies: Sequence[Observation], motions: list[Motion]) -> list[Motion]:
+        """All but the calibrated person are recovered again, with their own bone lengths."""
+        if self.bone_lengths is None or len(bodies) == 1:
+            return motions
+        own = list(self._replace(bone_lengths=None).run(bodies, self.config))
+        chosen = calibrated_body(np.array([x.bone_lengths for x in own]), self.bone_lengths)
+        own[chosen] = motions[chosen]
+        return own
 
     def with_motions(
         self, items: Iterable[Item], bodies: Callable[[Item], Sequence[Observation]]
     ) -> Iterator[tuple[Item, list[Motion]]]:
         """Each item with its bodies' motions, in order, holding only those that are in flight."""
-        waiting = deque[tuple[Item, int]]()
+        waiting = deque[tuple[Item, Sequence[Observation]]]()
 
         def observations() -> Iterator[Observation]:
             for item in items:
-                waiting.append((item, len(own := bodies(item))))
+                waiting.append((item, own := bodies(item)))
                 yield from own
 
         motions = self.run(observations(), self.config)
         for first in motions:
-            item, count = waiting.popleft()
-            yield item, [first, *islice(motions, count - 1)]
+            item, own = waiting.popleft()
+            yield item, self._with_own_sizes(own, [first, *islice(motions, len(own) - 1)])
 
 
 def recover_recordings(

@@ -80,6 +80,7 @@ class Recovered:
         motions: Sequence[Motion],
         limits: Limits,
         standing_zero: np.ndarray,
+        assumptions: Assumptions,
     ) -> "Recovered":
         """Takes over the motions' arrays."""
         bodies = Motion._make(
@@ -109,7 +110,7 @@ class Recovered:
             angle_uncertainty=bodies.angle_uncertainty,
             angle_measured=measured_angles(observed & recording.tracked),
             standing_zero=standing_zero,
-            assumptions=recording.assumptions,
+            assumptions=assumptions,
         )
 
     @property

@@ -9,7 +9,7 @@ from jaxtyping import Bool, Float
 from bioskel.analysis.gravity import Gravity
 from bioskel.analysis.upright import Upright, stand_upright
 from bioskel.analysis.zero import Zero, trackers_zero, trial_zero, zero_doubt
-from bioskel.measured import ANGLE_NAMES, shown_angles
+from bioskel.measured import ANGLE_NAMES, GRAVITY_ANGLES, shown_angles
 from bioskel.recovered import Recovered
 from kinematics import ANGLE_INDEX, PARENTS, Joint, joints
 from kinematics.model.clinical import (
@@ -142,7 +142,7 @@ def _read(recovered: Recovered, number: int, body: Upright) -> BodyAngles:
         np.degrees(x[at][:, *_SLOTS], dtype=float)
         for x in (recovered.angles, recovered.angle_uncertainty)
     )
-    zero = trackers_zero(recovered, number) | trial_zero(recovered)
+    zero = trackers_zero(recovered, number) | (trial := trial_zero(recovered, number))
     pelvis, chest = _pelvis_and_chest(body, zero)
     convention = recovered.assumptions.convention
     flat_foot = np.radians(convention.standing.ankle_dorsiflexion)
@@ -157,6 +157,9 @@ def _read(recovered: Recovered, number: int, body: Upright) -> BodyAngles:
     is_hinge = np.isin(_SLOTS[0], joints("knee", "elbow"))
     measured = tracked & shown_angles(valid) & (valid[:, _SLOTS[0]] | ~is_hinge)
     measured &= _shows_twist(degrees, noise)
+    # At a limit, the person may have gone farther.
+    solved, (low, high) = recovered.angles[at][:, *_SLOTS], recovered.limits[_SLOTS].T
+    measured &= ((low < solved) & (solved < high)) | np.isin(ANGLE_NAMES, GRAVITY_ANGLES)
 
     # With a straight knee, the foot shows how the hip is turned.
     for side in SIDES:
@@ -169,7 +172,7 @@ def _read(recovered: Recovered, number: int, body: Upright) -> BodyAngles:
         degrees[:, [hip, foot]] += (by_foot * degrees[:, foot])[:, None] * [1, -1]
         measured[:, foot] &= measured[:, hip] | (by_foot == 0)
     degrees -= [zero.get(name, 0.0) for name in ANGLE_NAMES]
-    of_zero = zero_doubt(convention.spread) * np.isnan(recovered.standing_zero)
+    of_zero = zero_doubt(convention.spread) * [name not in trial for name in ANGLE_NAMES]
     bias = np.hypot(of_zero, _gravity_doubt(body, pelvis, recovered.gravity))
     return BodyAngles(body, degrees, noise, bias, tracked, measured, zero, pelvis, chest)
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bioskel.analysis.angles import COLUMN, BodyAngles
+from bioskel.analysis.angles import COLUMN
 from bioskel.analysis.gait import Gait, find_gait
 from bioskel.analysis.quality import assess, notes_on
 from bioskel.analysis.summary import AngleSummary, summarise
@@ -41,9 +41,10 @@ class Findings(NamedTuple):
     assumed_units: str = ""
 
 
-def _assumed(recovered: Recovered, body: BodyAngles) -> dict[str, str]:
+def _assumed(recovered: Recovered, number: int) -> dict[str, str]:
     """For each angle, what its figures depend on."""
-    notes, trial, said = recovered.assumptions.notes, trial_zero(recovered), {}
+    notes, trial, said = recovered.assumptions.notes, trial_zero(recovered, number), {}
+    body = recovered.body_angles[number]
     has_spine = body.tracked[:, COLUMN["spine_flexion"]].any()
     for name in COLUMN:
         parts = []
@@ -62,8 +63,8 @@ def _assumed(recovered: Recovered, body: BodyAngles) -> dict[str, str]:
 
 def find_out(recording: Recording, recovered: Recovered, file: str, page: str) -> Findings:
     bodies = [
-        BodyFindings(summarise(x, len(recovered.times), _assumed(recovered, x)), find_gait(x))
-        for x in recovered.body_angles
+        BodyFindings(summarise(x, len(recovered.times), _assumed(recovered, k)), find_gait(x))
+        for k, x in enumerate(recovered.body_angles)
     ]
     quality = f"{assess(recording, recovered)}{bracketed(notes_on(recording, recovered))}"
     notes = recovered.assumptions.notes

@@ -72,7 +72,8 @@ def assess(recording: Recording, recovered: Recovered) -> Quality:
 def notes_on(recording: Recording, recovered: Recovered, levelled: bool = True) -> tuple[str, ...]:
     """All that was worked out or assumed. Gravity matters only to an output that is `levelled`."""
     gravity = (str(recovered.gravity),) if levelled else ()
-    return (*recording.notes, describe_zero(recovered), *gravity)
+    notes = dict.fromkeys([*recording.notes, *recovered.assumptions.notes.values()])
+    return (*notes, describe_zero(recovered), *gravity)
 
 
 def quality_line(

@@ -46,8 +46,10 @@ def trackers_zero(recovered: Recovered, body: int) -> Zero:
     return zero_of(recovered.assumptions.convention.standing, recovered.bone_lengths[body])
 
 
-def trial_zero(recovered: Recovered) -> Zero:
+def trial_zero(recovered: Recovered, body: int) -> Zero:
     """That of a calibration's standing trial, which outranks the tracker's."""
+    if body != recovered.assumptions.calibrated_body:
+        return {}
     degrees = np.degrees(recovered.standing_zero).tolist()
     return {name: x for name, x in zip(ANGLE_NAMES, degrees, strict=True) if np.isfinite(x)}
 
@@ -62,10 +64,10 @@ def describe_tracker(recovered: Recovered) -> str:
 
 
 def describe_zero(recovered: Recovered) -> str:
-    said = describe_tracker(recovered)
-    if not (trial := trial_zero(recovered)):
+    said, body = describe_tracker(recovered), recovered.assumptions.calibrated_body
+    if not (trial := trial_zero(recovered, body)):
         return said
-    usual = trackers_zero(recovered, 0)
+    usual = trackers_zero(recovered, body)
     shifts = {name: value - usual.get(name, 0.0) for name, value in trial.items()}
     hidden = [f"{name} {x:.0f}" for name, x in shifts.items() if abs(x) > _WORTH_NAMING]
     said = f"zero of a standing trial for {len(trial)} angles and else {said}"

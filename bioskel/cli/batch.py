@@ -109,8 +109,7 @@ def process_files(
             commit(_rewrite(job, reader, recovery, out, journal.tag, tally), ())
         opened = _open_all([job for job in jobs if job.path not in packed], reader, pool, tally)
         solved = recoverer.with_motions(opened, lambda each: each.recording.observations())
-        constants = recoverer.limits, recoverer.standing_zero
-        stager = Stager(outputs, out, suffixes[0], journal.tag, *constants, levelled)
+        stager = Stager(outputs, out, suffixes[0], journal.tag, recoverer.assemble, levelled)
         for group in _stage_all(solved, stager, pool):
             commit(group, suffixes)
     return tally

@@ -1,11 +1,9 @@
 """What a batch does to each file before and after recovery. Any process can do it."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
-
-import numpy as np
 
 from bioskel.analysis.quality import quality_line
 from bioskel.errors import InputError, blaming
@@ -17,7 +15,7 @@ from bioskel.io.reading import read_file
 from bioskel.options import ReadOptions
 from bioskel.recording import Recording
 from bioskel.recovered import Recovered
-from kinematics import Limits, Motion
+from kinematics import Motion
 
 Outputs = Callable[[Recording, Recovered], dict[str, Writer]]
 Companion = Callable[[Path], Path | None]
@@ -87,13 +85,12 @@ class Stager(NamedTuple):
     folder: Path
     main_suffix: str
     tag: str
-    limits: Limits
-    standing_zero: np.ndarray
+    assemble: Callable[[Recording, Sequence[Motion]], Recovered]
     levelled: bool
 
     def write(self, opened: Opened, motions: list[Motion]) -> Written | InputError:
         (origin, recording), parts = opened, {}
-        recovered = Recovered.assemble(recording, motions, self.limits, self.standing_zero)
+        recovered = self.assemble(recording, motions)
         try:
             with blaming(recording.path):
                 output = origin.stem + self.main_suffix

@@ -57,7 +57,8 @@ def work_out(
     size = conventions.body_size(conventions.span_sizes(sample))
     scale, units_note = conventions.find_scale(size, options.units or found.tracks.units)
     sample = sample * scale
-    assumptions = with_flags(earlier or Assumptions(), options)
+    # A calibration belongs to a recovery, and this file will have a new one.
+    assumptions = with_flags(earlier or Assumptions(), options).calibrating(0, 1)
     if not assumptions.up:
         assumptions = _with_up(assumptions, found, sample)
     mirrored = options.handedness == "left"

@@ -47,6 +47,13 @@ def calibrate(recordings: Iterable[Recording]) -> tuple[Float[np.ndarray, "23"],
     return estimate_bone_lengths(positions), [bone for bone in _BONES if not measured[bone]]
 
 
+def calibrated_body(
+    measured: Float[np.ndarray, "bodies 23"], calibrated: Float[np.ndarray, "23"]
+) -> int:
+    """A calibration is one person's: whoever's bones are nearest to it."""
+    return int(abs(measured - calibrated).sum(-1).argmin())
+
+
 def save_calibration(
     bone_lengths: Float[np.ndarray, "23"], guessed: list[str], zero: Mapping[str, float], path: Path
 ) -> None:

@@ -13,7 +13,7 @@ from jaxtyping import Float, Int
 from bioskel.assumptions import Assumptions
 
 MEASURED, INFERRED, UNTRACKED = range(3)
-NOTES_SUFFIX = ".notes.txt"
+NOTES_SUFFIX = ".bioskel.txt"
 """Of the file beside a BVH, which has no place for text either."""
 
 _CONFIDENCE = np.array([1.0, 0.3, 0.0])

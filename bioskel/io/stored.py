@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bioskel.errors import FileFault, blaming
 from bioskel.io.assuming import with_flags
-from bioskel.io.calibration import load_options
+from bioskel.io.calibration import calibrated_body, load_options
 from bioskel.io.clock import retimed
 from bioskel.io.finding import is_recovered
 from bioskel.io.vertical import axis_vector
@@ -43,5 +43,8 @@ def stored_pair(
         times = retimed(recovered.times, read.fps)
         recovered = replace(recovered, times=times, assumptions=assumptions.noting(rate=None))
     if recovery.calibration is not None:
-        recovered = replace(recovered, standing_zero=load_options(recovery)[2])
+        _, lengths, zero, _ = load_options(recovery)
+        body = 0 if lengths is None else calibrated_body(recovered.bone_lengths, lengths)
+        assumptions = recovered.assumptions.calibrating(body, len(recovered.present))
+        recovered = replace(recovered, standing_zero=zero, assumptions=assumptions)
     return recovered.as_recording(path), recovered

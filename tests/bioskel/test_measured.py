@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import bioskel
+from bioskel.simulation import film, pose_angles
 from kinematics import ANGLE_INDEX, Joint, joints
 from tests.support import drifting, in_layout, take
 
@@ -148,3 +149,12 @@ def test_empty_frames_cost_only_their_place_in_the_result():
     tracemalloc.stop()
     np.testing.assert_allclose(recovered.angles[:, 1000:1048], expected.angles, atol=1e-3)
     assert recovered.present.sum() == 48 and peak < 5.5 * points.nbytes
+
+
+def test_an_angle_that_its_limit_cuts_off_is_not_measured():
+    knee = np.linspace(100, 155, 30)
+    recovered = bioskel.recover(
+        film(pose_angles({"knee_flexion": knee}, 30)), limits="aaos", up="y"
+    )
+    measured = recovered.measured("knee_flexion_left")[0]
+    assert measured[knee < 130].all() and not measured[knee > 140].any()

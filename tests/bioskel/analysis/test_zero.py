@@ -138,7 +138,7 @@ def test_a_standing_trial_hides_a_contracture_only_if_asked(command, trials, fla
     )
     assert [stored.degrees(x).mean() for x in names.split()] == pytest.approx(expected, abs=1)
     bioskel.report(trials / "out.npz", trials)
-    exports = [f"out.{ending}" for ending in ("csv", "trc", "mot", "c3d", "notes.txt")]
+    exports = [f"out.{ending}" for ending in ("csv", "trc", "mot", "c3d", "bioskel.txt")]
     for name in (*exports, "summary.csv", "index.html", "pages/out.html"):
         assert b"zero of a standing trial" in (trials / name).read_bytes()
 
@@ -173,3 +173,15 @@ def test_a_real_kinect_v2_is_known_and_its_people_stand_near_zero(real_data):
     assert {each.assumptions.tracker for each in results} == {"kinect-v2"}
     for angle in ("ankle_dorsiflexion_left", "spine_flexion", "neck_flexion", "trunk_flexion"):
         assert abs(np.median([each.degrees(angle)[0, 0] for each in results])) < 6
+
+
+def test_a_calibration_applies_only_to_the_person_whom_it_fits(command, trials):
+    me, child = trials / "me.json", take(frames=30) * 0.7 + [1, 0, 0]
+    command("calibrate", "--standing", trials / "stand.npy", "--zero-every-angle", "--out", me)
+    np.save(trials / "two.npy", [as_kinect25(child), np.load(trials / "bent.npy")])
+    bioskel.save(bioskel.recover(trials / "two.npy", calibration=me), trials / "two.npz")
+    both, alone = bioskel.load_recovered(trials / "two.npz"), bioskel.recover(as_kinect25(child))
+    knees = both.degrees("knee_flexion_left")
+    np.testing.assert_allclose(knees[0], alone.degrees("knee_flexion_left")[0], atol=0.1)
+    np.testing.assert_allclose(knees[1], 60, atol=1)
+    assert "body 2" in both.assumptions.notes["calibration"]

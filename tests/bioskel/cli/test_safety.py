@@ -91,7 +91,7 @@ def test_our_outputs_are_never_taken_for_inputs(data, command):
     bioskel.save(bioskel.recover(take()), data / "from python.csv")
     shutil.copytree(os.path.dirname(__file__) + "/../format-1", data / "stored")
     (data / "limits.json").write_text('{"knee_flexion": [0, 120]}')
-    (data / "notes.txt").write_text("Bring tape.")
+    (data / "bioskel.txt").write_text("Bring tape.")
     status, out, _ = command(
         "recover", data, "--out", data / "rec", "--limits", data / "limits.json"
     )
