@@ -29,10 +29,10 @@ from kinematics import (
     forward_kinematics,
     recover_all,
 )
-from kinematics.parallel import replicated
 from kinematics.recovery import packing
 from kinematics.recovery.config import Setup
 from kinematics.recovery.whole_clip import recover_whole_clips
+from kinematics.runtime.devices import replicated
 from networks.resnet import ResNet
 from networks.streams import Streams
 from networks.training import Trainer, sgd

@@ -26,7 +26,7 @@ from bioskel import cli, simulation
 from kinematics import recover_all
 from kinematics.recovery import packing
 from kinematics.recovery.tape import Results
-from kinematics.workers import core_count
+from kinematics.runtime.workers import core_count
 
 FRAMES, FILES_FOR_A_CORE = 85, 1000
 

@@ -43,8 +43,8 @@ from kinematics import (
     recover_all,
     sharded,
 )
+from kinematics.runtime.workers import core_count
 from kinematics.solvers.first_guess import first_guess
-from kinematics.workers import core_count
 
 EVERY_NTH_CLIP, TIMED_FRAMES, FEWER_FRAMES, TURNS = 30, 32768, 2048, 7
 WEIGHTS = np.isin(np.arange(23), FITTED).astype(np.float32)

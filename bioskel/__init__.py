@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.2.0"
 
-# This package's snapshot for `kinematics.sources`, which cannot be imported without JAX.
+# This package's snapshot for `kinematics.runtime.sources`, which cannot be imported without JAX.
 _FILES_AT_IMPORT = {path: path.stat() for path in Path(__file__).parent.rglob("[!.]*.py")}
 
 # Loaded on first use, so that the command's --help does not wait for JAX.

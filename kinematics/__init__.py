@@ -1,6 +1,5 @@
 """Bodies, forward kinematics, fitting and recovery: pure functions on arrays."""
 
-from kinematics import sources  # noqa: F401  (first, to see the files before they are loaded)
 from kinematics.costs import AngleSprings, Cost, PointTargets, per_frame
 from kinematics.fit import fit, solve
 from kinematics.model.body import (
@@ -20,13 +19,14 @@ from kinematics.model.body import (
 )
 from kinematics.model.forward import forward_kinematics, rest_pose
 from kinematics.model.skeleton import Limits, Pose, Skeleton
-from kinematics.parallel import sharded
 from kinematics.recovery.config import RecoveryConfig
 from kinematics.recovery.entry import recover, recover_all
 from kinematics.recovery.observation import LONGEST_BRIDGED_GAP, Motion, Observation, shows_body
 from kinematics.recovery.online import LivePose, OnlineRecovery, recover_online
 from kinematics.recovery.statistics import estimate_bone_lengths, median
 from kinematics.recovery.swaps import knees_bend_forward
+from kinematics.runtime import sources  # noqa: F401  (first, to see the files before they are loaded)
+from kinematics.runtime.devices import sharded
 from kinematics.solvers.descent import Descent
 from kinematics.solvers.gauss_newton import GaussNewton
 from kinematics.solvers.problem import Problem, Solution, Solver, Status

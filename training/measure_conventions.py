@@ -3,7 +3,7 @@
 python training/measure_conventions.py FOLDER... [--only REGEX] [--person REGEX] [--layout NAME]
 
 It prints a row for bioskel/trackers.py. `--person` finds who a recording shows in its file's name.
-A FOLDER may also be the corpus that benchmarks/train_prior.py describes.
+A FOLDER may also be the corpus that training/train_prior.py describes.
 """
 
 import re

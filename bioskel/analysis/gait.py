@@ -14,7 +14,7 @@ from scipy.signal import find_peaks
 from bioskel.analysis.angles import COLUMN, SIDES, BodyAngles
 from bioskel.analysis.travel import travel_from_feet
 from kinematics import Joint, joints
-from kinematics.recovery.timeline import blurred
+from kinematics.temporal.timeline import blurred
 
 CYCLE_ANGLES = ("hip_flexion", "knee_flexion", "ankle_dorsiflexion")
 CYCLE_POINTS = 101

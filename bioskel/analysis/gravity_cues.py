@@ -12,7 +12,7 @@ from jaxtyping import Bool, Float
 from kinematics import joints
 from kinematics.model.posture import Posture
 from kinematics.model.rotations import dot, length, unit
-from kinematics.recovery.timeline import Times, frame_seconds
+from kinematics.temporal.timeline import Times, frame_seconds
 
 Slope = Float[np.ndarray, "2"]
 

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy.signal import find_peaks
 
-from kinematics.recovery.timeline import Times, blurred, frame_seconds
+from kinematics.temporal.timeline import Times, blurred, frame_seconds
 
 Course = Float[np.ndarray, " frames"]
 

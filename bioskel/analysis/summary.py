@@ -7,7 +7,7 @@ import numpy as np
 
 from bioskel.analysis.angles import COLUMN, SIDES, BodyAngles
 from bioskel.analysis.repetitions import find_repetitions, peak_directions
-from kinematics.recovery.timeline import longest_step
+from kinematics.temporal.timeline import longest_step
 
 # An inferred extreme that is more degrees past the measured frames gets a note.
 _WORTH_A_WORD = 3

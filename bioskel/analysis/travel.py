@@ -5,7 +5,7 @@ from jaxtyping import Float
 
 from kinematics import HUMAN, joints
 from kinematics.recovery.floor import travels
-from kinematics.recovery.timeline import Times, blurred, longest_step
+from kinematics.temporal.timeline import Times, blurred, longest_step
 
 Points = Float[np.ndarray, "frames 23 3"]
 

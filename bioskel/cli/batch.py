@@ -33,7 +33,7 @@ from bioskel.io.writers.packed import write_recovered
 from bioskel.options import ReadOptions, RecoveryOptions
 from bioskel.pipeline import Recoverer, recover_recordings
 from kinematics import Motion
-from kinematics.workers import chunks
+from kinematics.runtime.workers import chunks
 
 # What a worker is handed at once, to read and to write.
 _GROUP_BYTES, _GROUP_FRAMES, _MOST_IN_GROUP = 1 << 23, 1 << 12, 48

@@ -17,7 +17,7 @@ import jax
 from jax._src.xla_bridge import backends_are_initialized
 
 from bioskel.errors import InputError, MachineError
-from kinematics.workers import ahead, core_count
+from kinematics.runtime.workers import ahead, core_count
 
 _MOST_WORKERS, _FILES_FOR_A_WORKER = 12, 48
 # Enough to keep the workers busy while the compiled program loads.

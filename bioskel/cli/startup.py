@@ -25,7 +25,7 @@ def start_jax(device_per_core: bool) -> None:
     import jax
 
     from bioskel.io.files import cache_folder
-    from kinematics.workers import core_count
+    from kinematics.runtime.workers import core_count
 
     if jax.config.values["jax_compilation_cache_dir"] is None:
         with suppress(OSError):  # A read-only home only costs compile time.

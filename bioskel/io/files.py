@@ -1,7 +1,6 @@
 """Writes files whole or not at all, one command at a time, and tells files apart by content."""
 
 import hashlib
-import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from importlib.metadata import distributions
@@ -14,8 +13,9 @@ from bioskel import stopping
 from bioskel.console import warn
 from bioskel.errors import InputError, blaming, refuse_urls
 from bioskel.options import ReadOptions, RecoveryOptions
-from kinematics.programs import jax_state
-from kinematics.sources import ENCODERS, KINEMATICS, source_digest
+from kinematics.runtime import programs
+from kinematics.runtime.programs import jax_state
+from kinematics.runtime.sources import ENCODERS, KINEMATICS, source_digest
 
 PROCESS_TAG = uuid4().hex[:12]
 """In the name of each partial file of this process and its workers."""
@@ -129,6 +129,5 @@ def settings_digest(read: ReadOptions, recovery: RecoveryOptions, *more: object)
 
 
 def cache_folder() -> Path:
-    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "bioskel"
-    refuse_urls(folder := os.environ.get("BIOSKEL_CACHE") or default)
-    return Path(folder)
+    refuse_urls(folder := programs.cache_folder())
+    return folder

@@ -11,7 +11,7 @@ from bioskel.recognition.lesson import Lesson
 from bioskel.recognition.settings import ResNetSettings
 from encoders.augmentation import LIMB_PAIRS, retimed, with_limbs_of
 from encoders.clip import resample, slowed, unpack
-from kinematics.workers import in_threads
+from kinematics.runtime.workers import in_threads
 
 _MOST_CUT_IN_SCORING = 0.1
 _BATCHES_AHEAD = 4

@@ -16,7 +16,7 @@ from encoders import STREAMS
 from encoders.clip import COLUMN_COUNT, unpack
 from encoders.encoder import Encoder
 from kinematics import Limits
-from kinematics.parallel import repeatable
+from kinematics.runtime.xla import repeatable
 from networks.backbone import Adopted, Backbone
 from networks.pretrained import fetch_weights, load_weights
 from networks.resnet import ResNet, TimeResNet

@@ -13,7 +13,7 @@ from kinematics.fusion.timing import Timing, best_leads, settle
 from kinematics.fusion.view import Track, View
 from kinematics.model.rotations import length
 from kinematics.recovery import prior
-from kinematics.recovery.timeline import frame_seconds
+from kinematics.temporal.timeline import frame_seconds
 
 # The score that shows one take. A small overlap was picked from many, and has to score more.
 _CONVINCING, _SMALL_OVERLAP, _SMALL_OVERLAP_COST = 0.35, 0.5, 1.5

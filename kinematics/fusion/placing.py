@@ -8,7 +8,7 @@ from jaxtyping import Bool, Float
 from kinematics.fusion.view import Track
 from kinematics.model.rotations import length
 from kinematics.recovery import prior
-from kinematics.recovery.timeline import Times, mean_nearby
+from kinematics.temporal.timeline import Times, mean_nearby
 
 _ROUNDS = 4
 # The pelvis's path counts as much as this many limbs.

@@ -17,7 +17,7 @@ from kinematics.model.rotations import length
 from kinematics.recovery.config import RecoveryConfig
 from kinematics.recovery.observation import Observation
 from kinematics.recovery.statistics import ramp
-from kinematics.recovery.timeline import Times, blurred, mean_nearby
+from kinematics.temporal.timeline import Times, blurred, mean_nearby
 
 Points = Float[np.ndarray, "frames 23 3"]
 PerView = Float[np.ndarray, "views frames 23"]

@@ -10,7 +10,7 @@ from scipy.ndimage import maximum_filter1d
 
 from kinematics.fusion.placing import nearest_orthogonal
 from kinematics.fusion.view import Lines, LinesSeen, View
-from kinematics.recovery.timeline import Times
+from kinematics.temporal.timeline import Times
 
 STEP = 1 / 15
 NEAR_SECONDS = 0.3

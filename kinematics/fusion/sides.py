@@ -8,7 +8,7 @@ from jaxtyping import Bool
 from kinematics.fusion.placing import Placement
 from kinematics.fusion.view import Track
 from kinematics.recovery.swaps import knees_bend_forward
-from kinematics.recovery.timeline import Times, mean_nearby
+from kinematics.temporal.timeline import Times, mean_nearby
 
 _SECONDS = 1.0
 # In votes. A back taken for a front reads as a mirror image, so such a view is the likelier wrong.

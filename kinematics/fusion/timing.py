@@ -7,7 +7,7 @@ from jaxtyping import Float, Int
 
 from kinematics.fusion.search import NEAR_SECONDS, Lead, doubt, grid, leads
 from kinematics.fusion.view import Lines, LinesSeen, View
-from kinematics.recovery.timeline import Times, blurred, mean_nearby
+from kinematics.temporal.timeline import Times, blurred, mean_nearby
 
 _BEYOND_DOUBT = 0.8
 # Between 15, 24, 25, 30, 50, 60 and 120 frames a second.

@@ -18,7 +18,7 @@ from kinematics.recovery.observation import (
 )
 from kinematics.recovery.sensor import size_up
 from kinematics.recovery.statistics import frames_after, median_of
-from kinematics.recovery.timeline import Times, frame_seconds, longest_step, mean_nearby
+from kinematics.temporal.timeline import Times, frame_seconds, longest_step, mean_nearby
 
 Lines = Float[np.ndarray, "frames lines 3"]
 LinesSeen = Bool[np.ndarray, "frames lines"]

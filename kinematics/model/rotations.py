@@ -5,7 +5,7 @@ from typing import Any
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
-from kinematics.parallel import array_library, sin_cos
+from kinematics.runtime.xla import array_library, sin_cos
 
 
 def rotate(

@@ -8,7 +8,6 @@ from jaxtyping import Bool, Float
 
 from kinematics.model.body import joints
 from kinematics.model.tree import Tree
-from kinematics.parallel import array_library
 from kinematics.recovery.gaps import repeated_frames
 from kinematics.recovery.observation import (
     LONGEST_BRIDGED_GAP,
@@ -18,6 +17,7 @@ from kinematics.recovery.observation import (
     mask_lost,
 )
 from kinematics.recovery.tape import Results
+from kinematics.runtime.xla import array_library
 
 ROW_FRAMES = 512
 _CONTEXT_SECONDS = 1.0

@@ -12,8 +12,8 @@ from kinematics.costs import AngleSprings, Cost, PerFrame, angle_springs
 from kinematics.model.body import JOINT_NAMES
 from kinematics.model.skeleton import Limits, Skeleton
 from kinematics.model.tree import SIDES, Tree
-from kinematics.parallel import array_library
 from kinematics.recovery import kinect, prior
+from kinematics.runtime.xla import array_library
 from kinematics.solvers.problem import Frames, OpenCost, Problem, Solver, open_costs
 
 ByName = Mapping[str, float]

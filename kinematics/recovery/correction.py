@@ -10,11 +10,11 @@ from kinematics.costs import AngleSprings, angle_springs
 from kinematics.model.body import PELVIS_OPENING
 from kinematics.model.rotations import dot, length, unit
 from kinematics.model.tree import Tree
-from kinematics.parallel import arctan2, stored
 from kinematics.recovery import kinect, prior
 from kinematics.recovery.config import Setup
 from kinematics.recovery.sensor import Facts
 from kinematics.recovery.uncertainty import plain_doubt
+from kinematics.runtime.xla import arctan2, stored
 
 Points = Float[Array, "*batch joints 3"]
 AVERAGES = (3 * prior.LINES, *[prior.MEMORY] * len(prior.MEMORY_SECONDS), 3)

@@ -11,13 +11,13 @@ from jaxtyping import Array, Bool, Float
 
 from kinematics.model.rotations import compose, rotate
 from kinematics.model.tree import Tree
-from kinematics.parallel import array_library
 from kinematics.recovery.config import Setup
 from kinematics.recovery.floor import Floor, find_floor
 from kinematics.recovery.observation import Observation, mask_lost, with_derived
 from kinematics.recovery.sensor import Facts, size_up
 from kinematics.recovery.statistics import MOST_SAMPLES, count_of, thinned
 from kinematics.recovery.tape import Results, Tape
+from kinematics.runtime.xla import array_library
 
 SHORTEST_BATCH = 16
 

@@ -9,8 +9,8 @@ from kinematics.model.tree import Tree
 from kinematics.recovery.config import RecoveryConfig, Setup
 from kinematics.recovery.statistics import FRAME_SECONDS
 from kinematics.recovery.tape import Neighbour, Tape, earlier, later, neighbours
-from kinematics.recovery.two_state import Costs, second_state_advantage
 from kinematics.solvers.first_guess import best_guess
+from kinematics.temporal.viterbi import Costs, second_state_advantage
 
 PerJoint = Float[Array, "*#batch joints"]
 

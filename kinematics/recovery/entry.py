@@ -10,7 +10,6 @@ from jaxtyping import ArrayLike
 from kinematics.costs import Cost
 from kinematics.model.body import HUMAN
 from kinematics.model.skeleton import Limits, Skeleton
-from kinematics.parallel import is_transforming
 from kinematics.recovery.clips import as_motion, check_shapes, find_spans
 from kinematics.recovery.config import RecoveryConfig, Setup, as_floats
 from kinematics.recovery.describing import as_one_row, describe
@@ -20,6 +19,7 @@ from kinematics.recovery.online import recover_online
 from kinematics.recovery.packing import recover_packed
 from kinematics.recovery.sensor import size_up
 from kinematics.recovery.whole_clip import recover_whole_clips
+from kinematics.runtime.xla import is_transforming
 from kinematics.solvers.problem import Solver
 
 Method = Literal["robust", "online", "paper", "frame"]

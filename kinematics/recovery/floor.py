@@ -8,9 +8,9 @@ from jaxtyping import Array, Bool, Float
 
 from kinematics.model.rotations import dot, length, unit
 from kinematics.model.tree import Tree
-from kinematics.parallel import array_library
 from kinematics.recovery.config import Setup
 from kinematics.recovery.statistics import at_frames, count_of, median_of, ramp, scatter_of
+from kinematics.runtime.xla import array_library
 
 # Someone stands straight if ankles and shoulders are this share of their bones' length apart.
 _STRAIGHT = 0.93

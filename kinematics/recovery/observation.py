@@ -8,7 +8,7 @@ from jaxtyping import ArrayLike, Bool, Float
 
 from kinematics.model.body import HUMAN
 from kinematics.model.tree import Tree
-from kinematics.parallel import array_library
+from kinematics.runtime.xla import array_library
 
 # A longer gap than this, in seconds, is an absence: nothing is inferred across it.
 LONGEST_BRIDGED_GAP = 0.5

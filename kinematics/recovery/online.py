@@ -32,11 +32,11 @@ from kinematics.recovery.observation import (
 )
 from kinematics.recovery.sensor import Facts, size_up
 from kinematics.recovery.swaps import groups, swap_costs, swapped_rate
-from kinematics.recovery.two_state import Costs, relay
 from kinematics.recovery.uncertainty import angle_uncertainty
 from kinematics.solvers.first_guess import first_guess
 from kinematics.solvers.gauss_newton import take_steps
 from kinematics.solvers.problem import Frames
+from kinematics.temporal.viterbi import Costs, relay
 
 _REMEMBERED_FRAMES, _REFRESH_FRAMES = 240, 16
 _STEPS = 3

@@ -1,7 +1,7 @@
 """Recovers any number of clips, of any lengths, with one compiled program."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache, partial
+from functools import cache, partial, wraps
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -10,14 +10,15 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import ArrayLike, Float, Int
 
-from kinematics.parallel import loops_as_kernels, repeatable, replicated, sharded, stored
-from kinematics.programs import remembered
 from kinematics.recovery.clips import ROW_FRAMES, Clip, Piece
 from kinematics.recovery.config import Setup
 from kinematics.recovery.describing import SHORTEST_BATCH, Constants, Member, describe_all
 from kinematics.recovery.observation import Motion, Observation
 from kinematics.recovery.tape import Results, Tape
-from kinematics.workers import chunks, core_count, in_threads
+from kinematics.runtime.devices import replicated, sharded
+from kinematics.runtime.programs import Program
+from kinematics.runtime.workers import chunks, core_count, in_threads
+from kinematics.runtime.xla import loops_as_kernels, stored
 
 Method = Callable[[Tape, Setup], Results]
 
@@ -62,27 +63,15 @@ def run_batch(method: Method, batch: Batch, setup: Setup) -> Results:
     return jax.tree.map(lambda x: jnp.swapaxes(x, 0, 1), constants.on_own_axes(results, setup.tree))
 
 
-class _Programs:
-    """A method's compiled program for each kind of batch."""
+@cache
+def program_of(method: Method, devices: tuple[Any, ...]) -> Callable[[Batch, Setup], Results]:
+    program = Program(sharded(wraps(method)(partial(run_batch, method)), 0, devices), devices)
 
-    def __init__(self, method: Method, devices: tuple[Any, ...]) -> None:
-        self._traced, self._devices = sharded(partial(run_batch, method), 0, devices), devices
-        self._name, self._made = method.__name__, dict[Any, Callable[..., Any]]()
-
-    def __call__(self, batch: Batch, setup: Setup) -> Results:
+    def run(batch: Batch, setup: Setup) -> Results:
         with jax.enable_x64(False):
-            # A user's code may change between runs, so it is traced in each.
-            return (self._traced if setup.costs or setup.solver else self._kept)(batch, setup)
+            return program(batch, setup, users_code=bool(setup.costs or setup.solver))
 
-    def _kept(self, batch: Batch, setup: Setup) -> Results:
-        if (kind := (len(batch.clock), jax.tree.structure(setup))) not in self._made:
-            program = remembered(self._traced, (batch, setup), self._devices, self._name)
-            options = repeatable(self._devices[0].platform)
-            self._made[kind] = jax.jit(program, compiler_options=options)
-        return Results(*self._made[kind](batch, setup))
-
-
-program_of = cache(_Programs)
+    return run
 
 
 def _fill(slots: list[_Slot], rows: int) -> Batch:

@@ -9,9 +9,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from kinematics.parallel import inner, stored
 from kinematics.recovery.config import RecoveryConfig
-from kinematics.recovery.smoothing import Differences, Track, averager, smooth
+from kinematics.runtime.xla import inner, stored
+from kinematics.temporal.smoothing import Differences, Track, averager, smooth
 
 Planes = Float[Array, "time _ lanes"]
 """A track with a lane for each joint of each row."""

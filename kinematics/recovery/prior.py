@@ -3,7 +3,7 @@
 A tracker's slow error cannot be filtered out, but it leaves traces: a limb that is flattened in
 depth comes out short, and some poses are not human. A small network reads those, along
 time. It works on the trunk's own axes, so it does not matter how the recording's axes are turned.
-`benchmarks/train_prior.py` makes its weights.
+`training/train_prior.py` makes its weights.
 """
 
 from collections.abc import Callable
@@ -18,7 +18,7 @@ from jaxtyping import Array, Bool, Float
 
 from kinematics.model.body import joints
 from kinematics.model.rotations import dot, frame_from, length, rotate, unit, unrotate
-from kinematics.parallel import array_library
+from kinematics.runtime.xla import array_library
 
 WEIGHTS_FILE = "prior_weights.npz"
 CONTEXT_SECONDS = 0.4

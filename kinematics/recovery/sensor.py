@@ -6,7 +6,6 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from kinematics.model.rotations import dot, length, unit
-from kinematics.parallel import array_library
 from kinematics.recovery import prior
 from kinematics.recovery.config import Setup
 from kinematics.recovery.kinect import is_kinect_v2
@@ -23,6 +22,7 @@ from kinematics.recovery.statistics import (
     summarise_lengths,
     thinned,
 )
+from kinematics.runtime.xla import array_library
 
 # The ratio of the two largest jitters from which the camera's axis begins to show, and shows fully.
 _ANISOTROPY = (1.25, 1.6)

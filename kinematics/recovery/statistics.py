@@ -18,7 +18,7 @@ from kinematics.model.body import HUMAN, PELVIS_OPENING
 from kinematics.model.rotations import dot, length
 from kinematics.model.skeleton import Skeleton
 from kinematics.model.tree import INDEX, Tree
-from kinematics.parallel import array_library
+from kinematics.runtime.xla import array_library
 
 _SHORTEST_BONE = 0.01
 _MAD_TO_SIGMA = 1.4826

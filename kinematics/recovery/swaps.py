@@ -11,10 +11,10 @@ from jaxtyping import Array, Bool, Float
 from kinematics.model.body import HUMAN
 from kinematics.model.rotations import dot, unit
 from kinematics.model.tree import Tree
-from kinematics.parallel import array_library
 from kinematics.recovery.config import RecoveryConfig, Setup
 from kinematics.recovery.tape import Tape, later, neighbours
-from kinematics.recovery.two_state import Costs, second_state_advantage
+from kinematics.runtime.xla import array_library
+from kinematics.temporal.viterbi import Costs, second_state_advantage
 
 Points = Float[Array, "*batch joints 3"]
 

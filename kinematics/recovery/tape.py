@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from kinematics.parallel import stored
 from kinematics.recovery.floor import Floor
-from kinematics.recovery.recurrences import accumulate
 from kinematics.recovery.sensor import Facts
 from kinematics.recovery.statistics import FRAME_SECONDS
+from kinematics.runtime.xla import stored
+from kinematics.temporal.recurrences import accumulate
 
 
 class Tape(NamedTuple):

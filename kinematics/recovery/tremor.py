@@ -7,8 +7,8 @@ from jaxtyping import Array, Float
 from kinematics.model.rotations import dot
 from kinematics.recovery.config import RecoveryConfig
 from kinematics.recovery.sensor import ramp
-from kinematics.recovery.smoothing import Differences, Track, low_pass
 from kinematics.recovery.tape import Tape
+from kinematics.temporal.smoothing import Differences, Track, low_pass
 
 # What is left of a track after its mean over these seconds is taken away twice is fast movement.
 _FAST_SECONDS, _HERTZ, _POWER_SECONDS = 0.05, 6.0, 0.25

@@ -4,9 +4,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from kinematics.parallel import sin_cos
 from kinematics.recovery.config import Setup, by_angle
 from kinematics.recovery.sensor import Facts
+from kinematics.runtime.xla import sin_cos
 
 PerJoint = Float[Array, "*batch joints"]
 _STRAIGHTEST, _LEAST = 0.02, np.radians(0.3)

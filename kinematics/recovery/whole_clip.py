@@ -18,7 +18,6 @@ from kinematics.costs import AngleSprings, PointTargets
 from kinematics.model.forward import forward_kinematics
 from kinematics.model.rotations import dot
 from kinematics.model.skeleton import Pose
-from kinematics.parallel import Tiles, stored
 from kinematics.recovery.config import Setup
 from kinematics.recovery.correction import correct, seen_bends
 from kinematics.recovery.detection import is_valid, jump_surprise, trust
@@ -31,14 +30,16 @@ from kinematics.recovery.floor import (
 )
 from kinematics.recovery.gaps import with_middle_joints
 from kinematics.recovery.paths import Paths, Planes, planes, planes_dot, track_of
-from kinematics.recovery.smoothing import Track, averager, differences, low_pass
 from kinematics.recovery.swaps import mend_swaps
 from kinematics.recovery.tape import Results, Tape, earlier, fill_gaps
 from kinematics.recovery.tremor import shaking
 from kinematics.recovery.uncertainty import angle_uncertainty
+from kinematics.runtime.tiles import Tiles
+from kinematics.runtime.xla import stored
 from kinematics.solvers.first_guess import best_guess
 from kinematics.solvers.gauss_newton import take_steps
 from kinematics.solvers.problem import Frames
+from kinematics.temporal.smoothing import Track, averager, differences, low_pass
 
 # Enough to carry a path across a gap.
 _LEAST_SMOOTHING = 1e-3

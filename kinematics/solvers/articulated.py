@@ -17,7 +17,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from kinematics.model.skeleton import Pose
-from kinematics.parallel import inner, product, sin_cos, stored
+from kinematics.runtime.xla import inner, product, sin_cos, stored
 from kinematics.solvers import levels
 from kinematics.solvers.levels import Lanes, Level, Matrices, Vectors, apply, columns, joined, skew
 from kinematics.solvers.problem import Problem

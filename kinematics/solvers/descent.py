@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from kinematics.model.skeleton import Pose
-from kinematics.parallel import map_tiles
+from kinematics.runtime.tiles import map_tiles
 from kinematics.solvers.gauss_newton import has_converged
 from kinematics.solvers.implicit import as_minimum
 from kinematics.solvers.problem import (

@@ -13,7 +13,8 @@ from jaxtyping import Array, ArrayLike, Bool, Float
 from kinematics.model.rotations import dot, frame_from, rotate, unit
 from kinematics.model.skeleton import Pose, Skeleton
 from kinematics.model.tree import INDEX, Tree
-from kinematics.parallel import arctan2, inner, map_tiles, sin_cos, stored
+from kinematics.runtime.tiles import map_tiles
+from kinematics.runtime.xla import arctan2, inner, sin_cos, stored
 from kinematics.solvers.levels import (
     Lanes,
     Level,

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from kinematics.model.skeleton import Pose
-from kinematics.parallel import flatten_batch, map_tiles, tile_frames
+from kinematics.runtime.tiles import flatten_batch, map_tiles, tile_frames
 from kinematics.solvers.articulated import Articulated
 from kinematics.solvers.dense import Dense
 from kinematics.solvers.implicit import as_minimum

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from kinematics.model.skeleton import Pose
-from kinematics.parallel import map_tiles
+from kinematics.runtime.tiles import map_tiles
 from kinematics.solvers.derivatives import cost_gradient, expand
 from kinematics.solvers.problem import ROOT_FREEDOMS, Frames, Problem, hinges_of, moved
 

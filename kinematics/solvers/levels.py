@@ -16,7 +16,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from kinematics.model.tree import INDEX, Tree
-from kinematics.parallel import inner, stored
+from kinematics.runtime.xla import inner, stored
 
 Lanes = Float[Array, "_ #frames"]
 Vectors = Float[Array, "3 _ #frames"]

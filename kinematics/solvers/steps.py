@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from kinematics.model.skeleton import Pose
-from kinematics.parallel import inner, stored
+from kinematics.runtime.xla import inner, stored
 from kinematics.solvers.problem import Problem
 
 Frames = Float[Array, "*#frames"]

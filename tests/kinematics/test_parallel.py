@@ -2,7 +2,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from kinematics.parallel import arctan2, map_tiles, sin_cos
+from kinematics.runtime.tiles import map_tiles
+from kinematics.runtime.xla import arctan2, sin_cos
 from tests.support import finish
 
 

@@ -4,7 +4,7 @@ PROGRAM = """
 from bioskel.cli.startup import start_jax
 start_jax(device_per_core=False)
 import jax, numpy as np
-from kinematics.programs import remembered
+from kinematics.runtime.programs import remembered
 jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 def double(x):
     print("traced")

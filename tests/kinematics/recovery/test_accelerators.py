@@ -10,12 +10,12 @@ import pytest
 from jax.extend.core import jaxprs_in_params
 
 from kinematics import HUMAN, OnlineRecovery, RecoveryConfig, fit, recover_all
-from kinematics.parallel import compiling_for
 from kinematics.recovery import online, packing
 from kinematics.recovery.config import Setup
 from kinematics.recovery.entry import OFFLINE
-from kinematics.recovery.recurrences import accumulate, solve_banded
 from kinematics.recovery.tape import Results
+from kinematics.runtime.xla import compiling_for
+from kinematics.temporal.recurrences import accumulate, solve_banded
 from tests.support import drifting, error_mm, observe, spoiled, stroll, take
 
 SETUP = Setup(HUMAN, RecoveryConfig())

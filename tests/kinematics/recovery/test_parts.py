@@ -13,11 +13,11 @@ from kinematics.recovery.config import Setup, by_angle
 from kinematics.recovery.describing import as_one_row, describe, describe_all
 from kinematics.recovery.detection import jump_surprise, passes_paper_checks, trust
 from kinematics.recovery.observation import mask_lost
-from kinematics.recovery.smoothing import differences, low_pass, smooth
 from kinematics.recovery.statistics import estimate_noise
 from kinematics.recovery.swaps import mend_swaps
 from kinematics.recovery.tape import fill_gaps
-from kinematics.recovery.two_state import Costs, second_state_advantage
+from kinematics.temporal.smoothing import differences, low_pass, smooth
+from kinematics.temporal.viterbi import Costs, second_state_advantage
 from tests.support import drifting, observe, stroll, take
 
 SETUP = Setup(HUMAN, RecoveryConfig())

@@ -15,7 +15,7 @@ Snapshot = Mapping[Path, os.stat_result]
 
 def snapshot(package: str) -> Snapshot:
     """The state of the code and weights of this package, or of one installed beside it."""
-    files = sorted((Path(__file__).parent.parent / package).rglob("[!.]*"))
+    files = sorted((Path(__file__).parents[2] / package).rglob("[!.]*"))
     return {path: path.stat() for path in files if path.suffix in (".py", ".npz")}
 
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from kinematics.parallel import stored
-from kinematics.recovery.recurrences import accumulate, solve_banded
 from kinematics.recovery.tape import Tape, earlier, later
+from kinematics.runtime.xla import stored
+from kinematics.temporal.recurrences import accumulate, solve_banded
 
 Track = Float[Array, "time ..."]
 Term = tuple[Track, Track]

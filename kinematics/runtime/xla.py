@@ -1,22 +1,18 @@
-"""Devices, tiles, and every workaround for XLA, each with the version that needs it."""
+"""Every workaround for XLA, each with the version that needs it."""
 
 from collections.abc import Callable, Sequence
-from functools import partial, reduce, wraps
-from math import factorial, prod
+from functools import reduce
+from math import factorial
 from operator import add
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.experimental.xla_metadata import set_xla_metadata
-from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array, Float
 
 Result = TypeVar("Result")
-
-_CPU_TILE, _ACCELERATOR_TILE = 128, 1 << 15
-_AXIS = "devices"
 
 compiling_for = jax.make_user_context(None)
 """`with compiling_for("gpu")` gives what is traced inside the forms that suit that platform."""
@@ -34,6 +30,11 @@ def repeatable(platform: str) -> dict[str, bool]:
     return {"xla_gpu_deterministic_ops": True} if platform == "gpu" else {}
 
 
+def compiler_options(platform: str) -> dict[str, Any]:
+    """For our own programs."""
+    return repeatable(platform)
+
+
 def _holds(kind: type, values: Any) -> bool:
     return any(isinstance(leaf, kind) for leaf in jax.tree.leaves(values))
 
@@ -49,87 +50,6 @@ def array_library(*values: Any) -> Any:
     """NumPy unless a value is JAX's, which would compile anew for each length of clip."""
     is_plain = all(type(value) is np.ndarray for value in values)
     return np if is_plain or not _holds(jax.Array, values) else jnp
-
-
-def sharded(
-    function: Callable[..., Any], axis: int = 0, devices: Sequence[Any] | None = None
-) -> Callable[..., Any]:
-    """Compiles `function(split, shared)` to run on each device's share of `split` along `axis`.
-
-    The default is all local devices. `axis` must be a multiple of their number. The result can be
-    called under `jit` and `grad`.
-    """
-    mesh = Mesh(np.array(devices or jax.local_devices()), (_AXIS,))
-    split = PartitionSpec(*[None] * axis, _AXIS)
-    specs = (split, PartitionSpec())
-
-    @wraps(function)
-    def on_each(*arguments: Any) -> Any:
-        with compiling_for(mesh.devices[0].platform):
-            return function(*arguments)
-
-    return jax.jit(
-        jax.shard_map(on_each, mesh=mesh, in_specs=specs, out_specs=split, check_vma=False)
-    )
-
-
-def replicated(values: Result, devices: Sequence[Any]) -> Result:
-    """Puts what `sharded` calls share on the devices once, in place of on each call."""
-    return jax.device_put(values, NamedSharding(Mesh(np.array(devices), (_AXIS,)), PartitionSpec()))
-
-
-def tile_frames() -> int:
-    """As many frames as keep a solver's intermediates in a CPU's cache, or fill an accelerator."""
-    return _CPU_TILE if is_for_cpu() else _ACCELERATOR_TILE
-
-
-def flatten_batch(values: Result, rank: int) -> tuple[Result, Callable[[Any], Any]]:
-    """Pytrees' `rank` batch axes as one, and a function that gives results those axes again."""
-    batch = jnp.shape(jax.tree.leaves(values)[0])[:rank]
-    flat = jax.tree.map(lambda x: jnp.reshape(x, (prod(batch), *jnp.shape(x)[rank:])), values)
-    return flat, partial(jax.tree.map, lambda x: x.reshape(batch + x.shape[1:]))
-
-
-class Tiles(NamedTuple):
-    """Cuts pytrees into tiles of frames. A loop that maps many times cuts what is constant once."""
-
-    batch: tuple[int, ...]
-
-    def split(self, values: Result) -> Result:
-        """From (*batch, ...) to (tiles, ..., frames)."""
-        count = prod(self.batch)
-        size = max(min(count, tile_frames()), 1)
-
-        def cut(x: Array) -> Array:
-            x = jnp.reshape(x, (count, *jnp.shape(x)[len(self.batch) :]))
-            if count % size:
-                x = jnp.pad(x, [(0, -count % size)] + [(0, 0)] * (x.ndim - 1), "edge")
-            return jnp.moveaxis(x.reshape(-(-count // size), size, *x.shape[1:]), 1, -1)
-
-        return jax.tree.map(cut, values)
-
-    def join(self, tiles: Result) -> Result:
-        def whole(x: Array) -> Array:
-            flat = jnp.moveaxis(x, -1, 1).reshape(len(x) * x.shape[-1], *x.shape[1:-1])
-            return flat[: prod(self.batch)].reshape(self.batch + flat.shape[1:])
-
-        return jax.tree.map(whole, tiles)
-
-    @staticmethod
-    def map(function: Callable[..., Result], *tiles: Any) -> Result:
-        """`function` takes and gives pytrees with one leading frame axis."""
-
-        def work(tile: Any) -> Any:
-            results = function(*jax.tree.map(lambda x: jnp.moveaxis(x, -1, 0), tile))
-            return jax.tree.map(lambda x: jnp.moveaxis(x, 0, -1), results)
-
-        return jax.lax.map(work, tiles)
-
-
-def map_tiles(function: Callable[..., Result], arguments: tuple[Any, ...], rank: int) -> Result:
-    """Applies a function of one leading frame axis to pytrees with `rank` batch axes."""
-    tiles = Tiles(jnp.shape(jax.tree.leaves(arguments)[0])[:rank])
-    return tiles.join(tiles.map(function, *tiles.split(arguments)))
 
 
 def tight_scan(visit: Callable[..., Any], start: Any, rows: Any, reverse: bool = False) -> Any:

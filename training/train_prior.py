@@ -1,6 +1,6 @@
 """Trains the prior that ships with bioskel, on a CPU, from clean motion with simulated errors.
 
-python benchmarks/train_prior.py CORPUS.npz kinematics/recovery/prior_weights.npz
+python training/train_prior.py CORPUS.npz kinematics/recovery/prior_weights.npz
 
 The corpus has `positions`, (frames, 21, 3) in millimetres in Kinect v2's order at 30 Hz with y up,
 and each clip's first frame in `starts`. Ours is 82 minutes from mocap.cs.cmu.edu.

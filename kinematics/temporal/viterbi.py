@@ -5,9 +5,9 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from kinematics.parallel import stored
-from kinematics.recovery.recurrences import accumulate
 from kinematics.recovery.tape import later
+from kinematics.runtime.xla import stored
+from kinematics.temporal.recurrences import accumulate
 
 Lanes = Float[Array, "*lanes"]
 

@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from kinematics.parallel import is_for_cpu, product, stored, tight_scan
+from kinematics.runtime.xla import is_for_cpu, product, stored, tight_scan
 
 Element = TypeVar("Element")
 Band = Float[Array, "time #lanes"]

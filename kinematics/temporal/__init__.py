@@ -1,0 +1,1 @@
+"""Banded solves, averages and chains of states along time."""
