@@ -1,5 +1,8 @@
 """Bodies, forward kinematics, fitting and recovery: pure functions on arrays."""
 
+from kinematics.runtime import sources  # noqa: F401  (first, to see the files before they are loaded)
+
+# isort: split
 from kinematics.costs import AngleSprings, Cost, PointTargets, per_frame
 from kinematics.fit import fit, solve
 from kinematics.model.body import (
@@ -25,7 +28,6 @@ from kinematics.recovery.observation import LONGEST_BRIDGED_GAP, Motion, Observa
 from kinematics.recovery.online import LivePose, OnlineRecovery, recover_online
 from kinematics.recovery.statistics import estimate_bone_lengths, median
 from kinematics.recovery.swaps import knees_bend_forward
-from kinematics.runtime import sources  # noqa: F401  (first, to see the files before they are loaded)
 from kinematics.runtime.devices import sharded
 from kinematics.solvers.descent import Descent
 from kinematics.solvers.gauss_newton import GaussNewton
