@@ -14,6 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 import tyro
 from flax import nnx
+from kinematics.recovery.whole_clip import recover_whole_clips
 from tables import Row, publish
 
 from bioskel import simulation
@@ -30,8 +31,7 @@ from kinematics import (
     recover_all,
 )
 from kinematics.recovery import packing
-from kinematics.recovery.config import Setup
-from kinematics.recovery.whole_clip import recover_whole_clips
+from kinematics.recovery.setup import Setup
 from kinematics.runtime.devices import replicated
 from networks.resnet import ResNet
 from networks.streams import Streams

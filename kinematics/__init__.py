@@ -23,15 +23,15 @@ from kinematics.model.body import (
 from kinematics.model.forward import forward_kinematics, rest_pose
 from kinematics.model.skeleton import Limits, Pose, Skeleton
 from kinematics.recovery.config import RecoveryConfig
-from kinematics.recovery.entry import recover, recover_all
-from kinematics.recovery.observation import LONGEST_BRIDGED_GAP, Motion, Observation, shows_body
+from kinematics.recovery.entry import estimate_bone_lengths, recover, recover_all
+from kinematics.recovery.observation import Motion, Observation, shows_body
 from kinematics.recovery.online import LivePose, OnlineRecovery, recover_online
-from kinematics.recovery.statistics import estimate_bone_lengths, median
 from kinematics.recovery.swaps import knees_bend_forward
 from kinematics.runtime.devices import sharded
 from kinematics.solvers.descent import Descent
 from kinematics.solvers.gauss_newton import GaussNewton
 from kinematics.solvers.problem import Problem, Solution, Solver, Status
+from kinematics.temporal.timeline import LONGEST_BRIDGED_GAP, median
 
 __all__ = [
     "AAOS_LIMITS",

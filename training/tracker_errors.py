@@ -13,7 +13,16 @@ import numpy as np
 
 from kinematics.model.rotations import dot, frame_from, length, rotate, unit, unrotate
 from kinematics.recovery import prior
-from kinematics.recovery.prior import HIPS, LIMBS, LINES, LOWER, SHOULDERS, TRUNK, UPPER, Sensor
+from kinematics.recovery.prior import (
+    HIPS,
+    LIMBS,
+    LINES,
+    LOWER,
+    SHOULDERS,
+    TRUNK,
+    UPPER,
+    LimbStatistics,
+)
 
 FRAMES, STEP = 40, 4 / 30
 LAGS = STEP * (np.arange(FRAMES)[:, None] - np.arange(FRAMES))
@@ -28,7 +37,7 @@ LIMB_OF_LINE = np.array([0, 1, 0, 1, 2, 3, 2, 3])
 
 
 class Example(NamedTuple):
-    sight: prior.Sight
+    sight: prior.TrunkView
     truth: jax.Array
     is_online: jax.Array
 
@@ -152,8 +161,12 @@ def example(points: jax.Array, other: jax.Array, key: jax.Array) -> Example:
     lines, confidence, depth_axis = track(truth, dice)
     lengths = jnp.median(length(lines), 0)
     scatter = 1.4826 * jnp.median(jnp.abs(length(lines) - lengths), 0)[LIMBS]
-    flattening = prior.flattening(lines, jnp.ones((FRAMES, LINES)), lengths, depth_axis)
-    sensor = Sensor(lengths, jnp.sqrt((scatter**2).mean()), depth_axis, flattening)
+    flattening = prior.flattening(
+        lines, jnp.ones((FRAMES, LINES)), lengths, depth_axis, lambda x: x.sum(0)
+    )
+    sensor = LimbStatistics(lengths, jnp.sqrt((scatter**2).mean()), depth_axis, flattening)
     sensor = jax.tree.map(lambda x: jnp.broadcast_to(x, (FRAMES, *x.shape)), sensor)
     is_online = dice.chance(0.2)
-    return Example(prior.look(lines, confidence, sensor, averaging(is_online)), truth, is_online)
+    return Example(
+        prior.on_trunk_axes(lines, confidence, sensor, averaging(is_online)), truth, is_online
+    )

@@ -20,7 +20,7 @@ from kinematics.model.clinical import (
     pitched,
     shoulder_angles,
 )
-from kinematics.recovery.statistics import ramp
+from kinematics.runtime.xla import ramp
 
 COLUMN = {name: k for k, name in enumerate(ANGLE_NAMES)}
 SIDES = ("left", "right")

@@ -3,8 +3,8 @@
 import numpy as np
 from jaxtyping import Float
 
-from kinematics import HUMAN, joints
-from kinematics.recovery.floor import travels
+from kinematics import joints
+from kinematics.recovery.floor import HIPS_HELD
 from kinematics.temporal.timeline import Times, blurred, longest_step
 
 Points = Float[np.ndarray, "frames 23 3"]
@@ -22,9 +22,9 @@ _ROUNDS, _STEADY_SECONDS, _SLIP = 4, 0.15, 0.5
 
 def is_hip_centred(positions: Points) -> bool:
     """Some trackers hold the hips at a set height or distance in place of the origin."""
-    at_origin = abs(np.median(positions[:, joints("hip")].mean(1), 0)) < _AT_ORIGIN
-    seen = np.ones(positions.shape[:2], bool)
-    return bool(at_origin.sum() >= 2 and travels(positions, seen, HUMAN.tree) < 0.5)
+    hips = positions[:, joints("hip")].mean(1)
+    is_held = np.sqrt(2 * hips.var(0).sum()) < np.mean(HIPS_HELD)
+    return bool(is_held and (abs(np.median(hips, 0)) < _AT_ORIGIN).sum() >= 2)
 
 
 def travel_from_feet(positions: Points, times: Times) -> Float[np.ndarray, "frames 3"]:

@@ -14,8 +14,9 @@ from kinematics.fusion.pooling import Pooled, pool
 from kinematics.fusion.sides import first_is_wrong
 from kinematics.fusion.view import View, make_view
 from kinematics.model.body import HUMAN
-from kinematics.recovery.config import RecoveryConfig, Setup
+from kinematics.recovery.config import RecoveryConfig
 from kinematics.recovery.observation import Motion, Observation, shows_body
+from kinematics.recovery.setup import Setup
 
 REFLECTION = np.array([1.0, 1.0, -1.0])
 

@@ -8,8 +8,8 @@ from kinematics.model.body import HUMAN
 from kinematics.model.rotations import length
 from kinematics.recovery import prior
 from kinematics.recovery.observation import Observation, mask_lost
-from kinematics.recovery.statistics import FRAME_SECONDS, frames_after, ramp
-from kinematics.temporal.timeline import blurred, mean_nearby
+from kinematics.runtime.xla import ramp
+from kinematics.temporal.timeline import FRAME_SECONDS, blurred, frames_after, mean_nearby
 
 # A ghost's limbs flicker this much more than the person's did, and it goes nowhere: in a second it
 # moves only so many times as far as in a frame.

@@ -16,7 +16,7 @@ from kinematics.model.body import HUMAN
 from kinematics.model.rotations import length
 from kinematics.recovery.config import RecoveryConfig
 from kinematics.recovery.observation import Observation
-from kinematics.recovery.statistics import ramp
+from kinematics.runtime.xla import ramp
 from kinematics.temporal.timeline import Times, blurred, mean_nearby
 
 Points = Float[np.ndarray, "frames 23 3"]

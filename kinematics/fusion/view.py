@@ -8,7 +8,6 @@ from jaxtyping import Bool, Float
 from kinematics.model.body import HUMAN, MIRROR, Joint
 from kinematics.model.rotations import length
 from kinematics.recovery import prior
-from kinematics.recovery.config import Setup
 from kinematics.recovery.floor import travels
 from kinematics.recovery.observation import (
     Motion,
@@ -17,8 +16,15 @@ from kinematics.recovery.observation import (
     with_derived,
 )
 from kinematics.recovery.sensor import size_up
-from kinematics.recovery.statistics import frames_after, median_of
-from kinematics.temporal.timeline import Times, frame_seconds, longest_step, mean_nearby
+from kinematics.recovery.setup import Setup
+from kinematics.temporal.timeline import (
+    Times,
+    frame_seconds,
+    frames_after,
+    longest_step,
+    mean_nearby,
+    median,
+)
 
 Lines = Float[np.ndarray, "frames lines 3"]
 LinesSeen = Bool[np.ndarray, "frames lines"]
@@ -79,7 +85,7 @@ class Track(NamedTuple):
     def line_lengths(self) -> Float[np.ndarray, "11"]:
         """Zero for a line that is never seen."""
         lines, seen = self.lines()
-        return median_of(length(lines), seen)
+        return median(length(lines), seen)
 
 
 class View(NamedTuple):

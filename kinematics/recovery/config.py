@@ -1,20 +1,15 @@
 """Every constant of recovery, in one pytree. docs/architecture.md says where each acts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import jax
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float
+from jaxtyping import Array, Float
 
-from kinematics.costs import AngleSprings, Cost, PerFrame, angle_springs
-from kinematics.model.body import JOINT_NAMES
-from kinematics.model.skeleton import Limits, Skeleton
 from kinematics.model.tree import SIDES, Tree
-from kinematics.recovery import kinect, prior
 from kinematics.runtime.xla import array_library
-from kinematics.solvers.problem import Frames, OpenCost, Problem, Solver, open_costs
 
 ByName = Mapping[str, float]
 OTHERS = "others"
@@ -239,14 +234,6 @@ def _is_real_scalar(value: Any) -> bool:
     return isinstance(value, int | float)
 
 
-def as_floats(values: Any) -> Any:
-    """A list, or an array of any type, as an array of float32 or float64. None stays."""
-    if values is None:
-        return None
-    array = array_library(values).asarray(values)
-    return array if array.dtype in (np.float32, np.float64) else array.astype(np.float32)
-
-
 def _places(name: str, tree: Tree) -> np.ndarray:
     chosen = np.full((len(tree), 3), name == OTHERS)
     for spelling in (name, *(name + side for side in SIDES)):
@@ -270,59 +257,3 @@ def by_angle(table: ByName | Float[Array, "joints 3"], tree: Tree) -> Float[Arra
     for name in sorted(table, key=lambda name: -_places(name, tree).sum()):
         values = xp.where(_places(name, tree), table[name], values)
     return values
-
-
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True)
-class Setup:
-    """What all the clips of one recovery share."""
-
-    skeleton: Skeleton
-    config: RecoveryConfig
-    costs: tuple[OpenCost, ...] = ()
-    prior_weights: prior.Weights = field(default_factory=prior.shipped_weights)
-    kinect_weights: kinect.Weights = field(default_factory=lambda: kinect.shipped_weights())
-    solver: Solver | None = _static(None)
-
-    @classmethod
-    def checked(
-        cls,
-        skeleton: Skeleton,
-        limits: Limits | None,
-        config: RecoveryConfig | None,
-        costs: Sequence[Cost],
-        solver: Solver | None = None,
-    ) -> "Setup":
-        if skeleton.tree.names[: len(JOINT_NAMES)] != JOINT_NAMES:
-            raise ValueError(
-                "recovery knows only HUMAN and its extensions; use fit for other bodies"
-            )
-        if any(isinstance(cost, PerFrame) for cost in costs):
-            raise ValueError("recovery takes no per_frame cost; use fit for those")
-        config = (config or RecoveryConfig()).standardised(skeleton.tree)
-        limited = jax.tree.map(as_floats, skeleton.with_limits(as_floats(limits)))
-        return cls(limited, config, open_costs(costs, skeleton, ())[0], solver=solver)
-
-    @property
-    def tree(self) -> Tree:
-        return self.skeleton.tree
-
-    @property
-    def importance(self) -> Float[Array, " joints"]:
-        return by_angle(self.config.importance, self.tree)[:, 0]
-
-    def problem(self, frames: Frames, held: tuple[int, ...] = ()) -> Problem:
-        return Problem(
-            self.skeleton, frames._replace(data=((),) * len(self.costs)), self.costs, held
-        )
-
-    def springs(
-        self,
-        course: Float[Array, "*batch joints 3"],
-        variance: ArrayLike,
-        steadiness: ArrayLike = 1.0,
-    ) -> AngleSprings:
-        """Pulls each angle to its recent `course` and to neutral, against data of that variance."""
-        steady = steadiness * variance / by_angle(self.config.wobble, self.tree) ** 2
-        stiffness = steady + variance / by_angle(self.config.angle_range, self.tree) ** 2
-        return angle_springs(course.shape, course * steady / stiffness, stiffness)

@@ -1,36 +1,113 @@
-"""The one way in to recovery, whatever the method."""
+"""The ways in to recovery. They check, pad and slice; `batch.py` does the rest."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from math import prod
 from typing import Any, Literal, get_args
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import ArrayLike
+import numpy as np
+from jaxtyping import ArrayLike, Float
 
 from kinematics.costs import Cost
 from kinematics.model.body import HUMAN
 from kinematics.model.skeleton import Limits, Skeleton
-from kinematics.recovery.clips import as_motion, check_shapes, find_spans
-from kinematics.recovery.config import RecoveryConfig, Setup, as_floats
-from kinematics.recovery.describing import as_one_row, describe
-from kinematics.recovery.frame_by_frame import fit_each_frame, follow_paper
-from kinematics.recovery.observation import Motion, Observation, enough_seen, mask_lost
+from kinematics.model.tree import Tree
+from kinematics.recovery.batch import Clips, describe, end_to_end, recover_clips
+from kinematics.recovery.config import RecoveryConfig
+from kinematics.recovery.observation import Motion, Observation, enough_seen, is_seen
 from kinematics.recovery.online import recover_online
-from kinematics.recovery.packing import recover_packed
-from kinematics.recovery.sensor import size_up
-from kinematics.recovery.whole_clip import recover_whole_clips
+from kinematics.recovery.paper import fit_each_frame, follow_paper
+from kinematics.recovery.recover import recover_robustly
+from kinematics.recovery.setup import Setup, as_floats
+from kinematics.runtime.buckets import Packed, Traced
+from kinematics.runtime.workers import chunks, in_threads
 from kinematics.runtime.xla import is_transforming
 from kinematics.solvers.problem import Solver
+from kinematics.temporal.timeline import FRAME_SECONDS
 
 Method = Literal["robust", "online", "paper", "frame"]
-OFFLINE = {"robust": recover_whole_clips, "paper": follow_paper, "frame": fit_each_frame}
+OFFLINE = {"robust": recover_robustly, "paper": follow_paper, "frame": fit_each_frame}
+# `recover_all` takes clips in groups of about so many frames for each device.
+_CPU_GROUP, _ACCELERATOR_GROUP, _GROUPS_AHEAD = 1 << 13, 110_000, 2
 
 
-def _check(method: Method, solver: Solver | None) -> None:
-    if method not in get_args(Method):
-        raise ValueError(f"no method is named {method!r}; use {', '.join(get_args(Method))}")
-    if method == "online" and solver is not None:
-        raise ValueError("online recovery has its own solver")
+def recover(
+    observation: Observation,
+    method: Method = "robust",
+    limits: Limits | None = None,
+    bone_lengths: ArrayLike | None = None,
+    solver: Solver | None = None,
+    *,
+    frame_counts: ArrayLike | None = None,
+    config: RecoveryConfig | None = None,
+    costs: Sequence[Cost] = (),
+    skeleton: Skeleton = HUMAN,
+) -> Motion:
+    """The motion of one clip, or of a padded batch with any leading axes.
+
+    It runs under `jit`, `vmap` and `grad`, except for `online`. Which joints are swapped, lost or
+    bridged is held fixed, and everything else is differentiated.
+
+    Args:
+        method: The whole clip at once, past frames only, the paper's eq. 2, or each frame alone.
+        limits: The default is the skeleton's.
+        bone_lengths: For all clips, or for each. Without them, each clip gives its own.
+        solver: Fits the poses: for `robust`, in each round, in place of one Gauss-Newton step.
+        frame_counts: Each clip's; later frames may hold anything. Without them, a clip ends where
+            only frames of zeros follow.
+        costs: As for `fit`. Their data starts with the batch's and the frames' axes.
+        skeleton: `HUMAN`, or an extension of it.
+    """
+    setup = _setup(method, skeleton, limits, config, solver)
+    arguments = observation, bone_lengths, frame_counts, setup, costs
+    is_traced = is_transforming(arguments)
+    observation = _checked(observation, setup.tree, jnp if is_traced else np)
+    *batch, frames = observation.times.shape
+    if method == "online":
+        if is_traced or batch:
+            raise ValueError("online recovery keeps its state on the host: give it one plain clip")
+        options: dict[str, Any] = {"config": config, "costs": costs, "skeleton": skeleton}
+        return next(recover_all([observation], method, limits, bone_lengths, **options))
+    with jax.enable_x64(is_traced and jax.enable_x64.value):
+        setup, data = setup.with_costs(costs, (*batch, frames))
+    lengths = _checked_lengths(bone_lengths, tuple(batch), setup.tree)
+    counts = _checked_counts(frame_counts, observation, is_traced)
+    if is_traced:
+        return _traced(observation, counts, data, lengths, setup, method)
+    motion = _recover_padded(
+        observation, counts, jax.device_get(data), lengths, setup, method, jax.local_devices()
+    )
+    if not batch and not motion.present.any():
+        raise ValueError("no body in any frame")
+    return motion
+
+
+def _recover_padded(
+    observation: Observation,
+    counts: Any,
+    data: tuple[Any, ...],
+    bone_lengths: Any,
+    setup: Setup,
+    method: Method,
+    devices: Sequence[Any] | None = None,
+) -> Motion:
+    *batch, frames = observation.times.shape
+    xp, runner = (np, Packed(setup, devices)) if devices else (jnp, Traced(setup))
+    times = xp.where(xp.arange(frames) < counts[..., None], observation.times, 0.0)
+    columns = observation.positions, observation.confidence, times, data
+    flat = jax.tree.map(lambda x: x.reshape(-1, *x.shape[len(batch) + 1 :]), columns)
+    numbers = xp.arange(prod(batch))
+    clips = Clips(*flat, numbers.repeat(frames), numbers * frames, counts.ravel(), frames)
+    motion = recover_clips(clips, bone_lengths, OFFLINE[method], setup, runner)
+    shaped = Motion._make(
+        x.reshape(*batch, frames, *x.shape[1:])
+        for x in motion._replace(bone_lengths=motion.present)
+    )
+    return shaped._replace(bone_lengths=motion.bone_lengths.reshape(*batch, -1))
+
+
+_traced = jax.jit(_recover_padded, static_argnames="method")
 
 
 def recover_all(
@@ -45,79 +122,115 @@ def recover_all(
     costs: Sequence[Cost] = (),
     skeleton: Skeleton = HUMAN,
 ) -> Iterator[Motion]:
-    """Yields each observation's motion in order, reading a bounded number of frames ahead.
+    """Yields the motion of each clip, of any length, reading a bounded number of frames ahead.
 
-    Args:
-        method: The whole clip at once, past frames only, the paper's eq. 2, or each frame alone.
-        limits: The default is the skeleton's.
-        bone_lengths: Without them, each observation gives its own.
-        solver: Fits the poses: for `robust`, in each round, in place of one Gauss-Newton step.
-        devices: The default is all the local ones.
-        costs: As for `fit`, added in every frame.
-        skeleton: `HUMAN`, or an extension of it.
+    It takes `recover`'s options, but no cost with data. `devices` default to all the local ones.
     """
-    _check(method, solver)
     with jax.enable_x64(False):  # Batches are float32, and so the costs must be.
-        setup = Setup.checked(skeleton, limits, config, costs, solver)
-    bone_lengths = as_floats(bone_lengths)
-    if method != "online":
-        return recover_packed(observations, OFFLINE[method], bone_lengths, setup, devices)
+        setup, data = _setup(method, skeleton, limits, config, solver).with_costs(costs, None)
+    lengths, chosen = _checked_lengths(bone_lengths, (), setup.tree), devices or jax.local_devices()
+    clips = (_one_clip(each, setup.tree) for each in observations)
 
-    def online(observation: Observation) -> Motion:
-        check_shapes(observation, setup.tree)
-        # A motion's bones are constant, so they alone are measured on the whole observation.
-        points, confidence = mask_lost(observation.positions, observation.confidence, setup.tree)
-        facts, _ = size_up(points, confidence > 0, observation.times, bone_lengths, setup)
-        return recover_online(
-            observation, limits, facts.bone_lengths, config=config, costs=costs, skeleton=skeleton
-        )
+    def online(clip: Observation) -> Motion:
+        # A motion's bones are constant, so they alone are measured on the whole clip.
+        own = describe(clip, setup).bone_lengths if lengths is None else lengths[0]
+        return recover_online(clip, limits, own, config=config, costs=costs, skeleton=skeleton)
 
-    return map(online, observations)
+    def offline(group: list[Observation]) -> list[Motion]:
+        joined = end_to_end(group)._replace(cost_data=data)
+        motion = recover_clips(joined, lengths, OFFLINE[method], setup, Packed(setup, chosen))
+        # Copies, so that a motion that is kept does not keep its whole group.
+        own = (lambda x: x.copy()) if group[1:] else (lambda x: x)
+        return [
+            Motion._make(
+                own(x[k] if x is motion.bone_lengths else x[start : start + count]) for x in motion
+            )
+            for k, (start, count) in enumerate(zip(joined.starts, joined.counts, strict=True))
+        ]
 
-
-def recover(
-    observation: Observation,
-    method: Method = "robust",
-    limits: Limits | None = None,
-    bone_lengths: ArrayLike | None = None,
-    solver: Solver | None = None,
-    *,
-    config: RecoveryConfig | None = None,
-    costs: Sequence[Cost] = (),
-    skeleton: Skeleton = HUMAN,
-) -> Motion:
-    """One observation's motion; see `recover_all`.
-
-    The offline methods also run under `jit`, `vmap` and `grad`, compiled for that one length.
-    Which joints are swapped, lost or bridged is held fixed, and everything else is differentiated.
-    """
-    _check(method, solver)
-    setup = Setup.checked(skeleton, limits, config, costs, solver)
-    if not is_transforming((observation, bone_lengths, setup)):
-        options: dict[str, Any] = {"config": config, "costs": costs, "skeleton": skeleton}
-        return next(recover_all([observation], method, limits, bone_lengths, solver, **options))
     if method == "online":
-        raise ValueError("online recovery keeps its state on the host, and cannot be traced")
-    check_shapes(observation, setup.tree)
-    # Seconds since 1970 would not survive float32.
-    observation = observation._replace(times=observation.times - observation.times[0])
-    return _recover_traced(observation, as_floats(bone_lengths), setup, method)
+        return map(online, clips)
+    size = len(chosen) * (_CPU_GROUP if chosen[0].platform == "cpu" else _ACCELERATOR_GROUP)
+    groups = chunks(clips, lambda clip: max(len(clip.times), 16), size)
+    return (motion for group in in_threads(offline, groups, _GROUPS_AHEAD) for motion in group)
 
 
-def _recover_one(
-    observation: Observation, bone_lengths: ArrayLike | None, setup: Setup, method: Method
-) -> Motion:
-    times = jnp.asarray(observation.times, float)
-    points, confidence = mask_lost(
-        jnp.asarray(observation.positions, float), observation.confidence, setup.tree
-    )
-    present, starts, nearest = find_spans(enough_seen(confidence > 0), times)
-    with jax.default_matmul_precision("highest"):
-        points, confidence = points * present[:, None, None], confidence * present[:, None]
-        described = describe(points, confidence, times, bone_lengths, setup)
-        results = OFFLINE[method](as_one_row(described, times, present, starts), setup)
-    results = described.constants.on_own_axes(jax.tree.map(lambda x: x[:, 0], results), setup.tree)
-    return as_motion(results, nearest, present, described.constants.facts.bone_lengths)
+def estimate_bone_lengths(
+    positions: Float[Any, "frames joints 3"], skeleton: Skeleton = HUMAN
+) -> Float[Any, " joints"]:
+    """Median lengths in metres. A bone never seen takes its twin's length, or else the skeleton's,
+    scaled to the bones that were seen."""
+    observation = Observation(positions, FRAME_SECONDS * np.arange(len(positions)))
+    if is_transforming((positions, skeleton)):
+        return recover(observation, "frame", skeleton=skeleton).bone_lengths
+    return describe(_checked(observation, skeleton.tree, np), Setup.checked(skeleton)).bone_lengths
 
 
-_recover_traced = jax.jit(_recover_one, static_argnames="method")
+def _setup(method: Method, skeleton: Skeleton, limits: Any, config: Any, solver: Any) -> Setup:
+    if method not in get_args(Method):
+        raise ValueError(f"no method is named {method!r}; use {', '.join(get_args(Method))}")
+    if method == "online" and solver is not None:
+        raise ValueError("online recovery has its own solver")
+    return Setup.checked(skeleton, limits, config, solver)
+
+
+def _broadcast(name: str, values: Any, shape: tuple[int, ...], own_axes: int, xp: Any) -> Any:
+    """The last `own_axes` must be as in `shape`, and the others may be left out."""
+    own = np.shape(values)
+    if own not in (shape[len(shape) - own_axes :], shape):
+        raise ValueError(f"{name} have shape {own}; expected {shape}")
+    return xp.broadcast_to(values, shape)
+
+
+def _checked(observation: Observation, tree: Tree, xp: Any) -> Observation:
+    """With every array at its full shape, and times from zero, since dates overflow float32."""
+    positions, times, confidence = observation
+    times = times if isinstance(times, jax.core.Tracer) else np.asarray(times, float)
+    if positions is None:
+        positions = np.full((*times.shape, len(tree), 3), np.nan, np.float32)
+    shape = np.shape(positions)
+    if len(shape) < 3 or shape[-2:] != (len(tree), 3) or not prod(shape):
+        raise ValueError(f"positions have shape {shape}; expected (..., frames, {len(tree)}, 3)")
+    times = _broadcast("times", times - times[..., :1] if times.ndim else times, shape[:-2], 1, xp)
+    if confidence is not None and np.shape(confidence) != shape[:-1]:
+        raise ValueError(f"confidence has shape {np.shape(confidence)}; expected {shape[:-1]}")
+    confidence = xp.broadcast_to(np.float32(1) if confidence is None else confidence, shape[:-1])
+    real = float if xp is jnp else None
+    return Observation(*(as_floats(xp.asarray(x, real)) for x in (positions, times, confidence)))
+
+
+def _checked_lengths(bone_lengths: Any, batch: tuple[int, ...], tree: Tree) -> Any:
+    if (lengths := as_floats(bone_lengths)) is None:
+        return None
+    xp = jnp if isinstance(lengths, jax.core.Tracer) else np
+    lengths = _broadcast("bone lengths", lengths, (*batch, len(tree)), 1, xp)
+    return lengths.reshape(-1, len(tree)).astype(np.float32 if xp is np else float)
+
+
+def _checked_counts(counts: Any, observation: Observation, is_traced: bool) -> Any:
+    xp: Any = jnp if is_traced else np
+    *batch, frames = observation.times.shape
+    if counts is None:
+        counts = ((observation.positions != 0).any((-2, -1)) * (1 + xp.arange(frames))).max(-1)
+    counts = _broadcast("frame counts", xp.asarray(counts), tuple(batch), 0, xp).astype(int)
+    if not is_traced:
+        if ((counts < 0) | (counts > frames)).any():
+            raise ValueError(f"frame counts must be from 0 to the batch's {frames} frames")
+        if not (np.diff(observation.times) > 0)[np.arange(1, frames) < counts[..., None]].all():
+            raise ValueError(
+                "times must increase from frame to frame; for padding, give frame_counts"
+            )
+    return counts.clip(0, frames)
+
+
+def _one_clip(observation: Observation, tree: Tree) -> Observation:
+    """A copy, since the caller may fill the same arrays with the next clip."""
+    positions, times, confidence = clip = _checked(observation, tree, np)
+    if times.ndim > 1:
+        raise ValueError(f"positions have shape {positions.shape}; for a batch, use `recover`")
+    if not (times[1:] > times[:-1]).all():
+        raise ValueError("times must increase from frame to frame")
+    # Most clips show a body in their first frame.
+    if not any(enough_seen(is_seen(positions[:k], confidence[:k], tree)).any() for k in (1, None)):
+        raise ValueError("no body in any frame")
+    return Observation._make(x.copy() for x in clip)

@@ -1,89 +1,78 @@
 """Finds the floor, where a recording shows one, and keeps the body on it."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Float
 
-from kinematics.model.rotations import dot, length, unit
+from kinematics.model.rotations import dot, length, rotate, unit
 from kinematics.model.tree import Tree
-from kinematics.recovery.config import Setup
-from kinematics.recovery.statistics import at_frames, count_of, median_of, ramp, scatter_of
-from kinematics.runtime.xla import array_library
+from kinematics.recovery.noise import Sample
+from kinematics.recovery.setup import Setup
+from kinematics.runtime.xla import ramp
 
 # Someone stands straight if ankles and shoulders are this share of their bones' length apart.
 _STRAIGHT = 0.93
 _FEWEST_STANDING = 2
+# Quantiles of the standing ankle's height: the floor's level, and a low one that shows unevenness.
+_SHARES = np.array([0.75, 0.2], np.float32)
 # How much the standing body's own axis counts against the ankles' spread in placing the plane, m^2.
 _AXIS_WEIGHT = 0.02
 # Past these, standing feet are on no one level, as on stairs or a box, or the body is not upright.
 _UNEVENNESS, _GREATEST_TILT = (0.1, 0.14), np.radians((12, 20))
 # Hips that move less than these metres are held at the origin, and then the floor moves.
-_HIPS_HELD = (0.015, 0.025)
+HIPS_HELD = (0.015, 0.025)
 
 
 class Floor(NamedTuple):
-    up: Float[Any, "... 3"]
-    level: Float[Any, "..."]
+    up: Float[Array, "... 3"]
+    level: Float[Array, "..."]
     """The height of a standing person's ankles."""
-    certainty: Float[Any, "..."]
+    certainty: Float[Array, "..."]
     """0 where there is no evidence of a floor."""
 
 
-def find_floor(
-    points: Float[Any, "frames *clips joints 3"],
-    seen: Bool[Any, "frames *clips joints"],
-    tree: Tree,
-    axis: Any = None,
-) -> Floor:
+def find_floor(sample: Sample, tree: Tree) -> Floor:
     """A plane through the lower ankle, in the frames in which the person stands. Where the ankles
-    do not show its slope, it is square to `axis`, or else to the standing body."""
-    xp = array_library(points)
+    do not show its slope, it is square to the standing body."""
     chain = [tree.joints(name) for name in ("ankle", "knee", "hip", "shoulder")]
-    ankles, knees, hips, shoulders = (points[..., pair, :] for pair in chain)
-    whole = seen[..., np.concatenate(chain)].all(-1)
+    ankles, knees, hips, shoulders = (sample.points[..., pair, :] for pair in chain)
+    clips, whole = sample.clips, sample.seen[..., np.concatenate(chain)].all(-1)
     bones = (length(knees - ankles) + length(hips - knees)).mean(-1)
     bones += length((shoulders - hips).mean(-2))
     long_axis = (shoulders - ankles).mean(-2)
-    standing = whole & (length(long_axis) > _STRAIGHT * median_of(bones, whole))
-    axis = unit(median_of(long_axis, standing[..., None]) if axis is None else axis)
+    standing = whole & (length(long_axis) > _STRAIGHT * clips.quantile(bones, whole, 0.5))
+    axis = unit(clips.quantile(long_axis, standing[..., None], 0.5))
     # Someone who lies straight is not standing.
     standing &= dot(unit(long_axis), axis) > np.cos(_GREATEST_TILT[1])
     left, right = ankles[..., 0, :], ankles[..., 1, :]
-    lower = xp.where(dot(left - right, axis)[..., None] < 0, left, right)
+    lower = jnp.where(dot(left - right, axis)[..., None] < 0, left, right)
 
-    count, weights = count_of(standing, lower)[..., None], standing[..., None]
-    offsets = (lower - (lower * weights).sum(0) / count) * weights
-    spread, flatten = (
-        scatter_of(offsets, offsets) / count[..., None],
-        np.eye(3) - axis[..., None] * axis[..., None, :],
-    )
-    system = flatten @ spread @ flatten + _AXIS_WEIGHT * np.eye(3)
-    slope = xp.linalg.solve(system, flatten @ spread @ axis[..., None])[..., 0]
+    # Ridge regression of the ankle's height on its place across the axis.
+    offsets = lower - clips.mean(lower, standing[..., None])
+    rise = dot(offsets, axis)[..., None]
+    across = offsets - rise * axis
+    scatter = clips.mean(across[..., None] * across[..., None, :], standing[..., None, None])
+    rows = scatter + _AXIS_WEIGHT * np.eye(3, dtype=np.float32)
+    adjugate = jnp.cross(jnp.roll(rows, -1, -2), jnp.roll(rows, -2, -2))
+    slope = rotate(adjugate, clips.mean(across * rise, standing[..., None]))
+    slope /= dot(rows[..., 0, :], adjugate[..., 0, :])[..., None]
     up = unit(axis - slope)
-    # A tracker that fails puts feet under the floor, not over it, so the higher half counts.
-    height = dot(lower, up)
-    level = median_of(height, standing & (height >= median_of(height, standing)))
-    depths = xp.sort(xp.where(standing, level - height, -1.0), 0)
-    depth = at_frames(depths, len(depths) - 1 - standing.sum(0)[None] // 5)[0]
-    certainty = (1 - ramp(depth, *_UNEVENNESS)) * (1 - ramp(length(slope), *np.tan(_GREATEST_TILT)))
-    certainty *= travels(points, seen, tree) * (standing.sum(0) >= _FEWEST_STANDING)
-    return Floor(up, level, certainty)
+    # A tracker that fails puts feet under the floor, not over it, so the higher ones count.
+    heights = jnp.stack([dot(lower, up)] * 2, -1)
+    level, low = jnp.unstack(clips.quantile(heights, standing[..., None], _SHARES), axis=-1)
+    is_even = 1 - ramp(level - low, *_UNEVENNESS)
+    is_flat = 1 - ramp(length(slope), *np.tan(_GREATEST_TILT).tolist())
+    return Floor(up, level, is_even * is_flat * (clips.sum(standing) >= _FEWEST_STANDING))
 
 
-def travels(
-    points: Float[Any, "frames *clips joints 3"],
-    seen: Bool[Any, "frames *clips joints"],
-    tree: Tree,
-) -> Float[Any, " *clips"]:
+def travels(sample: Sample, tree: Tree) -> Float[Array, "blocks 1"]:
     """From 0, where the tracker holds the hips in one place, to 1."""
-    xp, hips = array_library(points), tree.joints("hip")
-    centres, shown = points[..., hips, :].mean(-2), seen[..., hips].all(-1)
-    steps = centres - at_frames(centres, shown.argmax(0)[None])
-    return ramp(
-        xp.sqrt((dot(steps, steps) * shown).sum(0) / count_of(shown, steps) + 1e-12), *_HIPS_HELD
-    )
+    hips = tree.joints("hip")
+    centres, shown = sample.points[..., hips, :].mean(-2), sample.seen[..., hips].all(-1)
+    offsets = centres - sample.clips.mean(centres, shown[..., None])
+    return ramp(jnp.sqrt(2 * sample.clips.mean(dot(offsets, offsets), shown) + 1e-12), *HIPS_HELD)
 
 
 def height_above(
@@ -111,28 +100,7 @@ def is_stooping(
     return 1 - ramp(extent / (legs / 2 + spine), _STRAIGHT - 0.05, _STRAIGHT)
 
 
-def floor_springs(
-    heights: Float[Array, "*batch joints"], floor: Floor, setup: Setup
-) -> Float[Array, "*batch joints"]:
-    """How stiffly the floor holds joints that would be at `heights` without it. It is settled
-    before the fit, since a spring that came and went during it would make feet chatter."""
-    return (
-        setup.config.floor_stiffness
-        * floor.certainty[..., None]
-        * ramp(-heights, 0.0, setup.config.floor_depth) ** 2
-    )
-
-
-def with_floor(
-    weights: Float[Array, "*batch joints"], springs: Float[Array, "*batch joints"], floor: Floor
-) -> tuple[Float[Array, "*batch joints 3 3"], Float[Array, "*batch joints"]]:
-    """The weights with springs along `up` added, and the floor's share in each joint's height."""
-    up = floor.up[..., None, :]
-    along = springs[..., None, None] * up[..., None] * up[..., None, :]
-    return weights[..., None, None] * jnp.eye(3) + along, springs / (springs + weights + 1e-9)
-
-
-def planted(
+def in_stance(
     positions: Float[Array, "*batch joints 3"],
     velocity: Float[Array, "*batch joints 3"],
     floor: Floor,

@@ -1,4 +1,4 @@
-"""Frames and joints that a tracker did not really give."""
+"""Places a knee or an elbow that the tracker never gave."""
 
 import jax.numpy as jnp
 import numpy as np
@@ -7,16 +7,8 @@ from jaxtyping import Array, Bool, Float
 from kinematics.model.rotations import length, unit
 from kinematics.model.tree import Tree
 
-_MOST_COPIES = 4
 # A middle joint, and whether it points forward or back when it bends.
 _MIDDLES = {"knee": 1.0, "elbow": -1.0}
-
-
-def repeated_frames(same: Bool[np.ndarray, " frames"]) -> Bool[np.ndarray, " frames"]:
-    """Of the frames that are the `same` as the one before, those that a program wrote again because
-    it polled faster than its tracker. Stillness lasts longer."""
-    run = np.cumsum(~same)
-    return same & (np.bincount(run)[run] <= _MOST_COPIES)
 
 
 def with_middle_joints(

@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Float
 
 from kinematics.model.body import joints
 from kinematics.model.rotations import length, rotate
-from kinematics.recovery.prior import Lines, Sight
-from kinematics.recovery.statistics import median_of, ramp
+from kinematics.recovery.prior import Lines, TrunkView
+from kinematics.runtime.xla import ramp
 
 WEIGHTS_FILE = "kinect_weights.npz"
-_SPINE = joints("spine_mid", "spine_shoulder", "neck")
+SPINE = joints("spine_mid", "spine_shoulder", "neck")
 # Kinect v2 puts the shoulders' centre on a curve from mid-spine to neck, 2 to 3 mm from three
 # quarters of the way. Other trackers are over 10 mm from there, and a straight spine is on it.
 _SPINE_SHARES, _NEAREST, _FARTHEST = (
@@ -44,7 +44,7 @@ def shipped_weights() -> Weights:
 
 def off_spine_line(points: Float[Any, "*batch joints 3"]) -> Float[Any, " *batch"]:
     """How far the shoulders' centre is from three quarters of the way from mid-spine to neck."""
-    return length((points[..., _SPINE, :] * _SPINE_SHARES[:, None]).sum(-2))
+    return length((points[..., SPINE, :] * _SPINE_SHARES[:, None]).sum(-2))
 
 
 def kinect_v2_likeness(offset: Float[Any, " *clips"]) -> Float[Any, " *clips"]:
@@ -52,16 +52,9 @@ def kinect_v2_likeness(offset: Float[Any, " *clips"]) -> Float[Any, " *clips"]:
     return ramp(offset, *_NEAREST) * (1 - ramp(offset, *_FARTHEST))
 
 
-def is_kinect_v2(
-    points: Float[Any, "frames *clips joints 3"], seen: Bool[Any, "frames *clips joints"]
-) -> Float[Any, " *clips"]:
-    """From 0 to 1. It goes by the joints alone, so that no file format or flag changes a result."""
-    return kinect_v2_likeness(median_of(off_spine_line(points), seen[..., _SPINE].all(-1)))
-
-
-def turn_of_lines(sight: Sight, weights: Weights) -> Lines:
+def turn_of_lines(view: TrunkView, weights: Weights) -> Lines:
     """What to add to each line, in units of its length."""
-    pose = sight.pose - weights.mean
+    pose = view.pose - weights.mean
     novelty = jnp.sqrt(((pose @ weights.whitening) ** 2).sum(-1, keepdims=True) + 1e-12)
     change = (1 - ramp(novelty, *_FADING)) * (pose @ weights.slopes)
-    return rotate(sight.axes, change.reshape(sight.lines.shape))
+    return rotate(view.axes, change.reshape(view.lines.shape))

@@ -7,49 +7,73 @@ import numpy as np
 from jaxtyping import ArrayLike, Bool, Float
 
 from kinematics.model.body import HUMAN
+from kinematics.model.skeleton import Pose
 from kinematics.model.tree import Tree
 from kinematics.runtime.xla import array_library
 
-# A longer gap than this, in seconds, is an absence: nothing is inferred across it.
-LONGEST_BRIDGED_GAP = 0.5
 _FEWEST_JOINTS = 4
 
 
-class Observation(NamedTuple):
-    """A tracker's joints, mapped onto the model's."""
+def short_repr(values: Any) -> str:
+    """A named tuple's arrays by their shapes."""
+    shapes = (f"{name}={x if x is None else np.shape(x)}" for name, x in values._asdict().items())
+    return f"{type(values).__name__}({', '.join(shapes)})"
 
-    positions: Float[Any, "frames joints 3"]
-    """Metres, right-handed; NaN for a lost joint."""
-    times: Float[Any, " frames"]
+
+class Observation(NamedTuple):
+    """A tracker's joints, mapped onto the model's. `recover` allows leading batch axes."""
+
+    positions: Float[Any, "*batch frames joints 3"] | None
+    """Metres, right-handed; NaN for a lost joint. None if costs give all the evidence."""
+    times: Float[Any, "*#batch frames"]
     """Seconds, increasing."""
-    confidence: Float[Any, "frames joints"] | None = None
+    confidence: Float[Any, "*batch frames joints"] | None = None
     """From 0 to 1. Under one half, a joint counts as the tracker's guess."""
+
+    __repr__ = short_repr
 
 
 class Motion(NamedTuple):
     """An anatomically valid motion, frame for frame with its observation."""
 
-    positions: Float[Any, "frames joints 3"]
-    angles: Float[Any, "frames joints 3"]
-    root_rotation: Float[Any, "frames 3 3"]
-    valid: Bool[Any, "frames joints"]
+    positions: Float[Any, "*batch frames joints 3"]
+    angles: Float[Any, "*batch frames joints 3"]
+    root_rotation: Float[Any, "*batch frames 3 3"]
+    valid: Bool[Any, "*batch frames joints"]
     """The joint was observed and believed; elsewhere it is inferred."""
-    present: Bool[Any, " frames"]
-    """False during a long absence, when the nearest pose is held."""
-    bone_lengths: Float[Any, " joints"]
-    angle_uncertainty: Float[Any, "frames joints 3"]
+    present: Bool[Any, "*batch frames"]
+    """False in padding and during a long absence, when the nearest pose is held."""
+    bone_lengths: Float[Any, "*batch joints"]
+    angle_uncertainty: Float[Any, "*batch frames joints 3"]
     """One standard deviation."""
+
+    __repr__ = short_repr
+
+    @property
+    def pose(self) -> Pose:
+        """For `forward_kinematics`, which gives `positions` from it and `bone_lengths`."""
+        return Pose(self.positions[..., 0, :], self.root_rotation, self.angles)
 
 
 @cache
-def _observable(tree: Tree) -> Bool[np.ndarray, " joints"]:
+def observable(tree: Tree) -> Bool[np.ndarray, " joints"]:
     """The root follows from the hips, and twins coincide: observing those would count twice."""
     return (tree.same_place == np.arange(len(tree))) & (tree.parents >= 0)
 
 
 def shows_body(positions: Float[Any, "*b joints 3"], tree: Tree = HUMAN.tree) -> Bool[Any, " *b"]:
     """Whether a frame has enough joints to place a body."""
-    return enough_seen(array_library(positions).isfinite(positions[..., 0]) & _observable(tree))
+    return enough_seen(is_seen(positions, None, tree))
+
+
+def is_seen(
+    positions: Float[Any, "*b joints 3"], confidence: Float[Any, "*b joints"] | None, tree: Tree
+) -> Bool[Any, "*b joints"]:
+    """A joint is lost if it is not finite, or has no confidence."""
+    seen = array_library(positions).isfinite(
+        positions[..., 0] + positions[..., 1] + positions[..., 2]
+    )
+    return seen & observable(tree) & (True if confidence is None else confidence > 0)
 
 
 def enough_seen(seen: Bool[Any, "*b joints"]) -> Bool[Any, " *b"]:
@@ -64,9 +88,8 @@ def mask_lost(
     """Copies in which a lost joint is at zero and has no confidence. NaN would spoil gradients."""
     xp = array_library(positions, confidence)
     points = xp.asarray(positions, xp.result_type(positions, np.float32))
-    seen = xp.isfinite(points[..., 0] + points[..., 1] + points[..., 2]) & _observable(tree)
     weights = 1.0 if confidence is None else xp.asarray(confidence)
-    seen &= weights > 0
+    seen = is_seen(points, None if confidence is None else weights, tree)
     points = xp.where(seen[..., None], points, 0.0)[..., tree.same_place, :]
     return points, xp.where(seen, xp.where(weights > 1, 1.0, weights), 0.0)
 

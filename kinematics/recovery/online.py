@@ -18,25 +18,28 @@ from kinematics.model.body import HUMAN
 from kinematics.model.forward import forward_kinematics, rest_pose
 from kinematics.model.rotations import dot
 from kinematics.model.skeleton import Limits, Pose, Skeleton
-from kinematics.recovery.config import RecoveryConfig, Setup
-from kinematics.recovery.correction import AVERAGES, correct
-from kinematics.recovery.detection import bone_misfit, is_valid
+from kinematics.recovery.batch import describe
+from kinematics.recovery.config import RecoveryConfig
+from kinematics.recovery.correction import AVERAGES, estimate_bias
 from kinematics.recovery.gaps import with_middle_joints
 from kinematics.recovery.observation import (
-    LONGEST_BRIDGED_GAP,
     Motion,
     Observation,
     enough_seen,
     mask_lost,
     with_derived,
 )
-from kinematics.recovery.sensor import Facts, size_up
+from kinematics.recovery.outliers import bone_misfit, is_valid
+from kinematics.recovery.setup import Placement, Setup
 from kinematics.recovery.swaps import groups, swap_costs, swapped_rate
+from kinematics.recovery.tracker import Tracker
 from kinematics.recovery.uncertainty import angle_uncertainty
+from kinematics.runtime.programs import Program
 from kinematics.solvers.first_guess import first_guess
 from kinematics.solvers.gauss_newton import take_steps
-from kinematics.solvers.problem import Frames
-from kinematics.temporal.viterbi import Costs, relay
+from kinematics.solvers.problem import Frames, Problem
+from kinematics.temporal.timeline import LONGEST_BRIDGED_GAP
+from kinematics.temporal.viterbi import Costs, forward_step
 
 _REMEMBERED_FRAMES, _REFRESH_FRAMES = 240, 16
 _STEPS = 3
@@ -77,7 +80,8 @@ class _Frame(NamedTuple):
     confidence: Float[Array, " joints"]
     step: Float[Array, ""]
     variance: Float[Array, ""]
-    facts: Facts
+    tracker: Tracker
+    origin: Float[Array, "3"]
     restart: Bool[Array, ""]
 
 
@@ -110,7 +114,7 @@ def _unswap(
         usable = seen & (age <= jnp.where(seen, age, LONGEST_BRIDGED_GAP).min())
         stay, switch = swap_costs(across, last.across, age, usable, sigma, config)
         own = frame.step * swapped_rate(group, frame.positions, frame.confidence, config)
-        extra = relay(last.extra_cost, Costs(stay, stay, switch, own))
+        extra = forward_step(last.extra_cost, Costs(stay, stay, switch, own))
         extra = jnp.where(frame.restart, config.swap_cost / 2, extra)
         labellings.append(
             _Labelling(extra, jnp.where(seen[:, None], across, last.across), age * ~seen)
@@ -123,16 +127,18 @@ def _unswap(
 
 
 def _advance(state: _Filter, frame: _Frame, setup: Setup) -> tuple[_Filter, tuple[Array, ...]]:
-    config, facts = setup.config, frame.facts
+    config, tracker = setup.config, frame.tracker
     state = _predict(state, frame, config)
     frame, labellings, swapped = _unswap(state, frame, setup)
     seen, (p, c, v) = frame.confidence > 0, state.covariance
     innovation = jnp.where(seen[:, None], frame.positions - state.position, 0.0)
     surprise = dot(innovation, innovation) / (config.gate_sigmas**2 * (p + frame.variance))
     misfit = bone_misfit(
-        frame.positions, frame.confidence, facts.bone_lengths, facts.bone_spread, setup
+        frame.positions, frame.confidence, tracker.bone_lengths, tracker.bone_spread, setup
     )
-    sigmas = config.bone_sigmas + facts.realism * (config.real_bone_sigmas - config.bone_sigmas)
+    sigmas = config.bone_sigmas + tracker.has_slow_error * (
+        config.real_bone_sigmas - config.bone_sigmas
+    )
     misfit = jnp.maximum(misfit, misfit[setup.tree.parent_or_self] / 2) / sigmas**2
     belief = 1 / (1 + (surprise + misfit) ** 2) ** 2
     # A joint with no past is better placed by a doubtful sighting than by none.
@@ -146,8 +152,8 @@ def _advance(state: _Filter, frame: _Frame, setup: Setup) -> tuple[_Filter, tupl
 
     known = covariance[0] < 1.0
     weights = setup.importance * known * frame.variance / (frame.variance + covariance[0])
-    steadiness = 1 + facts.realism * (config.online_steadiness - 1)
-    springs = setup.springs(state.pose.angles, frame.variance, steadiness * ~frame.restart)
+    steadiness = 1 + tracker.has_slow_error * (config.online_steadiness - 1)
+    springs = setup.angle_prior(state.pose.angles, frame.variance, steadiness * ~frame.restart)
     memory: list[Array] = []
 
     def average(values: Array, seconds: float) -> Array:
@@ -155,24 +161,32 @@ def _advance(state: _Filter, frame: _Frame, setup: Setup) -> tuple[_Filter, tupl
         memory.append(sums := past + jnp.append(values, 1.0))
         return sums[:-1] / sums[-1]
 
-    change, doubt = correct(position, frame.confidence * belief, known, facts, setup, average)
-    frames = Frames(facts.bone_lengths, point_targets(position + change, weights), springs)
-    completed = with_middle_joints(position + change, known, facts.bone_lengths, setup.tree)
+    change, doubt = estimate_bias(
+        position, frame.confidence * belief, known, tracker, setup, average
+    )
+    frames = Frames(tracker.bone_lengths, point_targets(position + change, weights), springs)
+    completed = with_middle_joints(position + change, known, tracker.bone_lengths, setup.tree)
     guess = first_guess(*completed, setup.skeleton)
     # Two starts race: the last pose, and a fresh guess that can free a limb from a wrong minimum.
-    problem = setup.problem(jax.tree.map(lambda x: jnp.stack([x, x]), frames))
+    placement = Placement(jnp.eye(3), frame.origin)
     starts = jax.tree.map(lambda *x: jnp.stack(x), state.pose, guess)
-    poses, places = take_steps(starts, problem, _STEPS, config.damping)
-    warm, fresh = problem.cost(poses)
-    pose, placed = jax.tree.map(
-        lambda x: x[(frame.restart | (fresh < 0.8 * warm)).astype(int)], (poses, places)
+
+    def race(starts: Pose, problem: Problem) -> tuple[Pose, Array]:
+        poses, places = take_steps(starts, problem, _STEPS, config.damping)
+        warm, fresh = problem.cost(poses)
+        winner = (frame.restart | (fresh < 0.8 * warm)).astype(int)
+        return jax.tree.map(lambda x: x[winner], (poses, places))
+
+    twice = jax.tree.map(
+        lambda x: jnp.stack([x, x]), frames._replace(data=((),) * len(setup.costs))
     )
+    pose, placed = setup.fit(race, starts, twice, placement)
     # Feeding a real tracker's corrected joints back would have them corrected twice.
-    feedback = config.feedback * (1 - facts.realism)
+    feedback = config.feedback * (1 - tracker.has_slow_error)
     position = jnp.where(known[:, None], position + feedback * (placed - position), placed)
     valid = with_derived(is_valid(frame.confidence, belief, swapped), setup.tree)
     uncertainty = angle_uncertainty(
-        pose.angles, covariance[0].clip(0, 1), doubt, facts.bone_lengths, setup
+        pose.angles, covariance[0].clip(0, 1), doubt, tracker.bone_lengths, setup
     )
     return _Filter(position, velocity, covariance, labellings, pose, memory), (
         placed,
@@ -181,7 +195,7 @@ def _advance(state: _Filter, frame: _Frame, setup: Setup) -> tuple[_Filter, tupl
     )
 
 
-_compiled_advance = jax.jit(_advance)
+_compiled_advance = Program(_advance)
 
 
 class OnlineRecovery:
@@ -199,7 +213,8 @@ class OnlineRecovery:
         costs: Sequence[Cost] = (),
         skeleton: Skeleton = HUMAN,
     ) -> None:
-        self._setup, self._calibrated = Setup.checked(skeleton, limits, config, costs), bone_lengths
+        self._setup, self._calibrated = Setup.checked(skeleton, limits, config), bone_lengths
+        self._setup = self._setup.with_costs(costs, None)[0]
         self._on_device, joints = jax.tree.map(jnp.asarray, self._setup), len(skeleton.tree)
         self._recent: deque[tuple[np.ndarray, np.ndarray, float]] = deque(maxlen=_REMEMBERED_FRAMES)
         self._sightings, self._last_time, self._last_sighting = 0, -np.inf, -np.inf
@@ -211,7 +226,7 @@ class OnlineRecovery:
         memory = [jnp.zeros(size + 1) for size in AVERAGES]
         self._state = _Filter(zeros, zeros, zeros.T, labellings, rest, memory)
         standing = np.asarray(forward_kinematics(rest, skeleton=skeleton), float)
-        self._size_up([(standing, np.ones(joints, bool), 0.0)])
+        self._describe([(standing, np.ones(joints), 0.0)])
         self._held = self._solve(standing, np.ones(joints), 1.0, restart=True)
 
     def update(
@@ -230,7 +245,7 @@ class OnlineRecovery:
         restart = time - self._last_sighting > LONGEST_BRIDGED_GAP
         if enough_seen(weights > 0):
             self._last_sighting = time
-            self._learn(points, weights > 0, time)
+            self._learn(points, weights, time)
             if restart:
                 self._origin = points[weights > 0].mean(0)
         elif restart:
@@ -238,22 +253,19 @@ class OnlineRecovery:
         self._held = self._solve(points, weights, min(step, 1.0), restart)
         return self._held
 
-    def _learn(
-        self, points: Float[np.ndarray, "joints 3"], seen: Bool[np.ndarray, " joints"], time: float
-    ) -> None:
-        self._recent.append((points, seen, time))
+    def _learn(self, points: np.ndarray, confidence: np.ndarray, time: float) -> None:
+        self._recent.append((points, confidence, time))
         self._sightings += 1
         if self._sightings <= _REFRESH_FRAMES or self._sightings % _REFRESH_FRAMES == 0:
-            self._size_up(self._recent)
+            self._describe(self._recent)
 
-    def _size_up(self, frames: Sequence[tuple[np.ndarray, np.ndarray, float]]) -> None:
-        points, seen, times = _stacked(frames)
-        facts, axes = size_up(points, seen, times, self._calibrated, self._setup)
-        facts = facts._replace(
-            sensor=facts.sensor._replace(depth_axis=axes @ facts.sensor.depth_axis)
-        )
-        self._facts = jax.tree.map(lambda x: jnp.asarray(np.float32(x)), facts)
-        self.bone_lengths, self._variance = np.asarray(facts.bone_lengths), np.mean(facts.sigma**2)
+    def _describe(self, frames: Sequence[tuple[np.ndarray, np.ndarray, float]]) -> None:
+        points, confidence, times = _stacked(frames)
+        tracker = describe(Observation(points, times, confidence), self._setup).on_input_axes()
+        if self._calibrated is not None:
+            tracker = tracker._replace(bone_lengths=np.asarray(self._calibrated, np.float32))
+        self._tracker = jax.tree.map(jnp.asarray, tracker)
+        self.bone_lengths, self._variance = tracker.bone_lengths, np.mean(tracker.jitter**2)
 
     def _solve(
         self, points: np.ndarray, weights: np.ndarray, step: float, restart: bool
@@ -262,9 +274,9 @@ class OnlineRecovery:
             np.asarray(x, np.float32)
             for x in (points - self._origin, weights, step, self._variance)
         )
-        frame = _Frame._make([*values, self._facts, np.bool_(restart)])
+        frame = _Frame._make([*values, self._tracker, np.float32(self._origin), np.bool_(restart)])
         self._state, (placed, valid, uncertainty) = _compiled_advance(
-            self._state, frame, self._on_device
+            self._state, frame, self._on_device, users_code=bool(self._setup.costs)
         )
         pose = self._state.pose
         return LivePose(

@@ -1,89 +1,101 @@
-"""The half of whole-clip recovery that smooths each joint's path through time.
-
-It runs in every round, so it keeps its tracks as planes, on which each operation is a vector loop.
-"""
+"""The terms on each joint's path through time, and the least squares that lowers them."""
 
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array
 
-from kinematics.recovery.config import RecoveryConfig
-from kinematics.runtime.xla import inner, stored
-from kinematics.temporal.smoothing import Differences, Track, averager, smooth
-
-Planes = Float[Array, "time _ lanes"]
-"""A track with a lane for each joint of each row."""
-
-
-def planes(track: Track, joints: int) -> Planes:
-    whole = jnp.broadcast_to(track, (*track.shape[:2], joints, track.shape[-1]))
-    return stored(jnp.moveaxis(whole, -1, 1).reshape(len(track), track.shape[-1], -1))
+from kinematics.recovery import objective
+from kinematics.recovery.objective import RobustTerm
+from kinematics.recovery.outliers import Outliers
+from kinematics.recovery.setup import Setup
+from kinematics.recovery.tape import Tape
+from kinematics.runtime.planes import Planes, as_planes, as_track, planes_dot
+from kinematics.runtime.xla import stored
+from kinematics.temporal.smoothing import Differences, Track, low_pass, smooth
 
 
-def track_of(values: Planes, joints: int) -> Float[Array, "time rows joints _"]:
-    return jnp.moveaxis(values.reshape(*values.shape[:2], -1, joints), 1, -1)
-
-
-def planes_dot(a: Planes, b: Planes) -> Float[Array, "time 1 lanes"]:
-    return inner(jnp.swapaxes(a, 0, 1), jnp.swapaxes(b, 0, 1))[:, None]
-
-
-def _squared(values: Planes) -> Float[Array, "time 1 lanes"]:
-    return planes_dot(values, values)
+def _inlier_weight(term: RobustTerm, residual: Planes) -> Planes:
+    """The Cauchy loss's weight in reweighted least squares."""
+    scaled = residual * term.inverse_scale
+    return 1 / (1 + planes_dot(scaled, scaled))
 
 
 class Paths(NamedTuple):
-    """The evidence on each joint's path, and the prior."""
+    """All as planes, since they are used in every round."""
 
-    positions: Planes
-    weights: Planes
-    stepping: Planes
-    """How far a joint is wrongly placed, and yet moves rightly."""
-    by_axis: Planes
-    """The weight of each of the noise's axes."""
-    per_miss: Planes
-    """One over the miss at which a joint has half its weight."""
-    per_slip: Planes
-    """The same for a step."""
-    activity: Planes
-    braking: Planes
-    noise: Planes
-    """The variance of the error that is to be smoothed away."""
+    targets: Planes
+    position: RobustTerm
+    velocity: RobustTerm
+    prior_weight: Planes
+    acceleration: Planes
+    speed: Planes
     along: Differences
 
-    def as_planes(self, joints: int) -> "Paths":
-        return jax.tree.map(lambda track: planes(track, joints), self)
-
     def agreement(self, estimate: Planes) -> Planes:
-        """The weight that a Cauchy loss gives each joint."""
-        return stored(1 / (1 + _squared((estimate - self.positions) * self.per_miss)))
+        """From 1, where the estimate is at the tracker's joint, to 0."""
+        return stored(_inlier_weight(self.position, estimate - self.targets))
 
-    def smoothed(
-        self, estimate: Planes, model: Planes, penalty: Array | float, config: RecoveryConfig
-    ) -> Planes:
-        """A better `estimate`, which is also drawn to the body `model` by `penalty`."""
-        along, miss = self.along, self.positions - estimate
-        weights = stored(self.weights * self.agreement(estimate)) * self.by_axis
-        pull = weights * miss + penalty * (model - estimate)
-        # A wrongly placed limb often still moves rightly, so its steps are used while they agree.
+    def smoothed(self, estimate: Planes, model: Planes, penalty: Array | float) -> Planes:
+        """One reweighted step from `estimate`, which is also drawn to `model` by `penalty`."""
+        along, prior = self.along, self.prior_weight * self.along.duration
+        weight = (
+            stored(self.position.weight * self.agreement(estimate)) * self.position.axis_weights
+        )
+        pull = weight * (self.targets - estimate) + penalty * (model - estimate)
         velocity = stored(along.velocity(estimate))
-        slip = stored(along.velocity(self.positions) - velocity)
-        following = self.stepping / (1 + _squared(slip * along.duration * self.per_slip))
-        following = stored(config.wrong_step_weight * following * along.duration**2) * self.by_axis
-        braking = self.noise * along.duration * self.braking
-        stiffness = self.noise * along.duration / (config.acceleration_gain * self.activity)
+        slip = stored(along.velocity(self.targets) - velocity)
+        following = self.velocity.weight * _inlier_weight(self.velocity, slip * along.duration)
+        following = stored(following * along.duration**2) * self.velocity.axis_weights
+        braking, stiffness = prior * self.speed, stored(prior * self.acceleration)
         return estimate + smooth(
             along,
-            (weights + penalty, pull),
+            (weight + penalty, pull),
             (following + braking, following * slip - braking * velocity),
-            (stored(stiffness), -stiffness * along.slope_change(velocity)),
+            (stiffness, -stiffness * along.acceleration(velocity)),
         )
 
-    def activity_of(self, estimate: Planes, joints: int, config: RecoveryConfig) -> Planes:
-        """Each joint's mean squared acceleration around each moment, so that a kick stays."""
-        acceleration = self.along.slope_change(stored(self.along.velocity(estimate)))
-        own = averager(self.along, config.activity_seconds)(_squared(acceleration))
-        whole_body = planes(track_of(own, joints).mean(-2, keepdims=True), joints)
-        return own + config.whole_body_share * whole_body
+
+def path_terms(
+    targets: Track, tape: Tape, outliers: Outliers, along: Differences, setup: Setup
+) -> Paths:
+    """With priors that `presmooth` and the speed prior have yet to refine."""
+    ones = jnp.ones_like(targets[..., :1])
+    paths = Paths(
+        targets=targets,
+        position=objective.position_term(tape, outliers, setup),
+        velocity=objective.velocity_term(tape, outliers, setup),
+        prior_weight=objective.path_prior_weight(tape, setup),
+        acceleration=ones,
+        speed=setup.config.braking * ones,
+        along=along,
+    )
+    return as_planes(paths, len(setup.tree))
+
+
+def presmooth(
+    paths: Paths, tremor: Track, tape: Tape, outliers: Outliers, setup: Setup
+) -> tuple[Paths, Track, Track]:
+    """Smooths each path on its own, and measures how active it is, so that a kick is not smoothed
+    away. Gives the paths with that acceleration prior, the smoothed joints, and their activity."""
+    config, joints, along = setup.config, len(setup.tree), paths.along
+    # Starting from the outliers themselves would confirm them.
+    bridged, known = tape.clock.fill_gaps(tape.positions, tape.seen & (outliers.trust > 0.5))
+    start = as_planes(jnp.where(known[..., None], bridged, as_track(paths.targets, joints)), joints)
+    credit = 1 + tape.tracker.has_slow_error[..., None, None] * (config.real_activity - 1)
+    least, credit = as_planes((config.least_acceleration**2 + tremor, credit), joints)
+
+    def with_activity(activity: Planes) -> Paths:
+        return paths._replace(acceleration=objective.acceleration_prior(least + activity, setup))
+
+    def one_round(_: Array, state: tuple[Planes, Planes]) -> tuple[Planes, Planes]:
+        better = stored(with_activity(state[1]).smoothed(state[0], state[0], 0.0))
+        acceleration = along.acceleration(stored(along.velocity(better)))
+        own = low_pass(planes_dot(acceleration, acceleration), along, config.activity_seconds)
+        whole_body = as_planes(as_track(own, joints).mean(-2, keepdims=True), joints)
+        return better, credit * (own + config.whole_body_share * whole_body)
+
+    first = start, jnp.full_like(least, config.first_acceleration**2)
+    estimate, activity = jax.lax.fori_loop(0, config.smoothing_rounds, one_round, first)
+    return with_activity(activity), stored(as_track(estimate, joints)), as_track(activity, joints)

@@ -18,7 +18,6 @@ from jaxtyping import Array, Bool, Float
 
 from kinematics.model.body import joints
 from kinematics.model.rotations import dot, frame_from, length, rotate, unit, unrotate
-from kinematics.runtime.xla import array_library
 
 WEIGHTS_FILE = "prior_weights.npz"
 CONTEXT_SECONDS = 0.4
@@ -46,8 +45,8 @@ Average = Callable[[Array, float], Array]
 """Each frame's values, exponentially averaged along time over so many seconds."""
 
 
-class Sensor(NamedTuple):
-    """What a whole recording says about its tracker."""
+class LimbStatistics(NamedTuple):
+    """What a whole recording's limbs say about its tracker."""
 
     lengths: Float[Any, "*#batch 11"]
     """Each line's usual length."""
@@ -76,9 +75,6 @@ def to_lines(points: Float[Any, "*batch 12 3"]) -> Float[Any, "*batch 11 3"]:
     lines = points[..., LINE_ENDS, :] - points[..., _LINE_STARTS, :]
     # The trunk joins the middles of the hips and shoulders, and not their left ends.
     shift = (lines[..., HIPS, None, :] - lines[..., SHOULDERS, None, :]) / 2
-    if array_library(points) is np:
-        lines[..., TRUNK, None, :] += shift
-        return lines
     return lines + _IS_TRUNK * shift
 
 
@@ -110,8 +106,8 @@ def run_network(
     return jax.nn.relu(hidden) @ last[0] + last[1]
 
 
-class Sight(NamedTuple):
-    """A frame on its trunk's axes."""
+class TrunkView(NamedTuple):
+    """A frame on its trunk's axes, with the network's input."""
 
     axes: Float[Array, "*batch 1 3 3"]
     lines: Lines
@@ -136,17 +132,17 @@ class Sight(NamedTuple):
         return Belief(rotate(self.axes, lines), jnp.exp(outputs[..., 7] - 2))
 
 
-def look(
-    lines: Lines, confidence: Float[Array, "*batch 11"], sensor: Sensor, average: Average
-) -> Sight:
+def on_trunk_axes(
+    lines: Lines, confidence: Float[Array, "*batch 11"], limbs: LimbStatistics, average: Average
+) -> TrunkView:
     context = average(lines.reshape(*lines.shape[:-2], -1), CONTEXT_SECONDS).reshape(lines.shape)
     axes = frame_from(lines[..., HIPS, :] + lines[..., SHOULDERS, :], lines[..., TRUNK, :])[
         ..., None, :, :
     ]
-    now, around = (unrotate(axes, x) / sensor.lengths[..., None] for x in (lines, context))
+    now, around = (unrotate(axes, x) / limbs.lengths[..., None] for x in (lines, context))
     now, around = now.clip(-2, 2), around.clip(-2, 2)
-    depth_axis = unrotate(axes, sensor.depth_axis[..., None, :])
-    depth, size = dot(now, depth_axis), sensor.lengths[..., LIMBS].mean(-1)
+    depth_axis = unrotate(axes, limbs.depth_axis[..., None, :])
+    depth, size = dot(now, depth_axis), limbs.lengths[..., LIMBS].mean(-1)
     across = jnp.sqrt(jnp.maximum(dot(now, now) - depth**2, 1e-4))
     bends = dot(unit(now[..., UPPER, :]), unit(now[..., LOWER, :]))
     parts = (
@@ -159,21 +155,23 @@ def look(
         2 * (across - 1),
         2 * jnp.abs(depth),
         2 * (1 - confidence),
-        jnp.log(jnp.maximum(sensor.slow_error / size, 0.01) / 0.06),
-        3 * sensor.flattening,
+        jnp.log(jnp.maximum(limbs.slow_error / size, 0.01) / 0.06),
+        3 * limbs.flattening,
     )
     batch = now.shape[:-2]
-    return Sight(axes, now, depth_axis, jnp.concatenate([x.reshape(*batch, -1) for x in parts], -1))
+    return TrunkView(
+        axes, now, depth_axis, jnp.concatenate([x.reshape(*batch, -1) for x in parts], -1)
+    )
 
 
 def flattening(
-    lines: Float[Any, "frames *clips 11 3"], seen: Any, lengths: Any, depth_axis: Any
-) -> Float[Any, " *clips"]:
-    """The slope of the limbs' log lengths against how nearly they point along `depth_axis`."""
-    xp = array_library(lines)
+    lines: Lines, seen: Any, lengths: Any, depth_axis: Any, total: Callable[[Array], Array]
+) -> Array:
+    """The slope of the limbs' log lengths against how nearly they point along `depth_axis`.
+    `total` sums over a clip's frames."""
     limbs, seen = lines[..., LIMBS, :] / lengths[..., LIMBS, None], seen[..., LIMBS]
-    squared, count = xp.clip(dot(limbs, limbs), 0.25, 2.5), seen.sum(0, dtype=limbs.dtype)
-    along = xp.minimum(dot(limbs, depth_axis[..., None, :]) ** 2 / squared, 1.0) * seen
-    along = (along - along.sum(0) / xp.maximum(count, 1)) * seen
-    spread = ((along**2).sum(0) + 0.01 * count).sum(-1)
-    return (along * xp.log(squared)).sum(0).sum(-1) / 2 / (spread + 1e-9)
+    squared, count = jnp.clip(dot(limbs, limbs), 0.25, 2.5), total(seen)
+    along = jnp.minimum(dot(limbs, depth_axis[..., None, :]) ** 2 / squared, 1.0) * seen
+    along = (along - total(along) / jnp.maximum(count, 1)) * seen
+    spread = (total(along**2) + 0.01 * count).sum(-1)
+    return total(along * jnp.log(squared)).sum(-1) / 2 / (spread + 1e-9)

@@ -11,9 +11,11 @@ from jaxtyping import Array, Bool, Float
 from kinematics.model.body import HUMAN
 from kinematics.model.rotations import dot, unit
 from kinematics.model.tree import Tree
-from kinematics.recovery.config import RecoveryConfig, Setup
-from kinematics.recovery.tape import Tape, later, neighbours
+from kinematics.recovery.config import RecoveryConfig
+from kinematics.recovery.setup import Setup
+from kinematics.recovery.tape import Tape
 from kinematics.runtime.xla import array_library
+from kinematics.temporal.clock import later
 from kinematics.temporal.viterbi import Costs, second_state_advantage
 
 Points = Float[Array, "*batch joints 3"]
@@ -110,17 +112,21 @@ def swapped_rate(
 
 def _is_swapped(tape: Tape, group: Group, config: RecoveryConfig) -> Bool[Array, "time rows"]:
     across, seen = group.across(tape.positions, tape.confidence)
-    before, _ = neighbours(seen, tape.linked)
-    clock = jnp.broadcast_to(tape.clock[..., None], seen.shape)
+    before, _ = tape.clock.neighbours(seen)
+    clock = jnp.broadcast_to(tape.clock.seconds[..., None], seen.shape)
     # Across a gap in one pair alone, its evidence would land on the wrong frame.
     usable = seen & before.exists
     usable &= before.frame == jnp.where(usable, before.frame, -1).max(-1, keepdims=True)
     stay, switch = swap_costs(
-        across, before.pick(across), clock - before.pick(clock), usable, tape.facts.sigma, config
+        across, before.pick(across), clock - before.pick(clock), usable, tape.tracker.jitter, config
     )
-    edge = config.swap_cost / 2 * (2.0 - tape.linked - later(tape.linked))
-    own = tape.step * tape.linked * swapped_rate(group, tape.positions, tape.confidence, config)
-    return second_state_advantage(Costs(stay, stay, switch * tape.linked, own + edge)) > 0
+    edge = config.swap_cost / 2 * (2.0 - tape.clock.linked - later(tape.clock.linked))
+    own = (
+        tape.clock.step
+        * tape.clock.linked
+        * swapped_rate(group, tape.positions, tape.confidence, config)
+    )
+    return second_state_advantage(Costs(stay, stay, switch * tape.clock.linked, own + edge)) > 0
 
 
 def mend_swaps(tape: Tape, setup: Setup) -> tuple[Tape, Bool[Array, "time rows joints"]]:

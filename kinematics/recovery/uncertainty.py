@@ -4,18 +4,18 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from kinematics.recovery.config import Setup, by_angle
-from kinematics.recovery.sensor import Facts
+from kinematics.recovery.setup import Setup
+from kinematics.recovery.tracker import Tracker
 from kinematics.runtime.xla import sin_cos
 
 PerJoint = Float[Array, "*batch joints"]
 _STRAIGHTEST, _LEAST = 0.02, np.radians(0.3)
 
 
-def plain_doubt(facts: Facts, setup: Setup) -> Float[Array, " *batch"]:
+def plain_doubt(tracker: Tracker, setup: Setup) -> Float[Array, " *batch"]:
     """A bone's slow error in radians, going only by how much the limbs' lengths scatter."""
-    scatter = facts.sensor.slow_error / facts.bone_lengths.max(-1)
-    return facts.realism * setup.config.doubt_per_scatter * scatter
+    scatter = tracker.limbs.slow_error / tracker.bone_lengths.max(-1)
+    return tracker.has_slow_error * setup.config.doubt_per_scatter * scatter
 
 
 def angle_uncertainty(
@@ -47,5 +47,5 @@ def angle_uncertainty(
     twist = jnp.where(is_limb, (bone[..., child] + bone[..., child[child]]) / bend, swing)
     measured = jnp.stack([swing, swing, twist], -1) + _LEAST**2
     # No angle is less sure than it is before any measurement.
-    before = jnp.minimum(by_angle(setup.config.angle_range, tree), 1.0) ** 2
+    before = jnp.minimum(setup.config.angle_range, 1.0) ** 2
     return jnp.sqrt(1 / (1 / measured + 1 / before)) * tree.movable

@@ -9,6 +9,7 @@ import pickle
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import jax
@@ -54,6 +55,7 @@ class Program:
     def __init__(self, function: Callable[..., Any], devices: Sequence[Any] | None = None) -> None:
         self._function, self._devices = function, devices
         self._loaded: dict[Any, Callable[..., Any]] = {}
+        self._compiling = Lock()
 
     def __call__(self, *arguments: Any, users_code: bool = False) -> Any:
         leaves, structure = jax.tree.flatten(arguments)
@@ -62,8 +64,9 @@ class Program:
             return self._function(*arguments)
         devices = tuple(self._devices or jax.device_put(np.int8(0)).devices())
         types = tuple(map(jax.typeof, leaves))
-        if (kind := (structure, types, devices, jax_state())) not in self._loaded:
-            self._loaded[kind] = self._load(leaves, structure, devices, users_code)
+        with self._compiling:
+            if (kind := (structure, types, devices, jax_state())) not in self._loaded:
+                self._loaded[kind] = self._load(leaves, structure, devices, users_code)
         return self._loaded[kind](*leaves)
 
     def _load(

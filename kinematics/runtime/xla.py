@@ -61,6 +61,11 @@ def tight_scan(visit: Callable[..., Any], start: Any, rows: Any, reverse: bool =
     return set_xla_metadata(outputs, xla_cpu_small_call="true", inlineable="false")
 
 
+def ramp(value: Any, start: Any, end: Any) -> Any:
+    """0 up to `start`, and 1 from `end`."""
+    return array_library(value, start).clip((value - start) / (end - start), 0, 1)
+
+
 def inner(a: Array | np.ndarray, b: Array) -> Array:
     """Contracts the first axes. Unrolled, because XLA's CPU reductions do not fuse (0.10, 0.11)."""
     return reduce(add, (a[k] * b[k] for k in range(len(a))))

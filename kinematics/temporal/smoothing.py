@@ -6,8 +6,8 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from kinematics.recovery.tape import Tape, earlier, later
 from kinematics.runtime.xla import stored
+from kinematics.temporal.clock import Clock, earlier, later
 from kinematics.temporal.recurrences import accumulate, solve_banded
 
 Track = Float[Array, "time ..."]
@@ -25,14 +25,13 @@ class Differences(NamedTuple):
     def velocity(self, track: Track) -> Track:
         return (track - earlier(track)) * self.rate
 
-    def slope_change(self, velocity: Track) -> Track:
-        """The acceleration."""
+    def acceleration(self, velocity: Track) -> Track:
         return (later(velocity) - velocity) * self.curve
 
 
-def differences(tape: Tape) -> Differences:
+def differences(clock: Clock) -> Differences:
     """For tracks of shape (time, rows, joints, 3)."""
-    step, linked = tape.step[..., None, None], tape.linked[..., None, None]
+    step, linked = clock.step[..., None, None], clock.linked[..., None, None]
     curve = (linked & later(linked)) * 2 / (step + later(step))
     return stored(Differences(linked / step, curve, step * linked))
 

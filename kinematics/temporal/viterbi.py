@@ -1,12 +1,12 @@
-"""The cheapest sequence of two states over time, by dynamic programming."""
+"""The cheapest sequence of two states over time, by Viterbi's algorithm."""
 
 from typing import NamedTuple
 
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from kinematics.recovery.tape import later
 from kinematics.runtime.xla import stored
+from kinematics.temporal.clock import later
 from kinematics.temporal.recurrences import accumulate
 
 Lanes = Float[Array, "*lanes"]
@@ -34,7 +34,7 @@ def _chain(before: Array, after: Array) -> Array:
     return both - both[0, 0]
 
 
-def relay(extra: Lanes, costs: Costs) -> Lanes:
+def forward_step(extra: Lanes, costs: Costs) -> Lanes:
     """From how much more the second state's best path cost a frame ago, how much more now."""
     return _chain(jnp.array([[0 * extra, extra]]), _table(costs))[0, 1]
 

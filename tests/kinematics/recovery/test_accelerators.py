@@ -11,8 +11,8 @@ from jax.extend.core import jaxprs_in_params
 
 from kinematics import HUMAN, OnlineRecovery, RecoveryConfig, fit, recover_all
 from kinematics.recovery import online, packing
-from kinematics.recovery.config import Setup
 from kinematics.recovery.entry import OFFLINE
+from kinematics.recovery.setup import Setup
 from kinematics.recovery.tape import Results
 from kinematics.runtime.xla import compiling_for
 from kinematics.temporal.recurrences import accumulate, solve_banded

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from kinematics.recovery.sensor import size_up
 from scipy.spatial.transform import Rotation
 
 from bioskel.simulation import film, pose_angles
@@ -16,9 +17,8 @@ from kinematics import (
     recover_all,
     recover_online,
 )
-from kinematics.recovery.config import Setup
 from kinematics.recovery.floor import find_floor
-from kinematics.recovery.sensor import size_up
+from kinematics.recovery.setup import Setup
 from tests.support import drifting, error_mm, observe, take
 
 FRAMES = 240

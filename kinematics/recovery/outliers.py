@@ -1,18 +1,28 @@
-"""Decides which observed joints to believe."""
+"""Finds outliers: stretches in which the tracker guessed a joint wrongly."""
+
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from kinematics.model.rotations import dot, length, unit
+from kinematics.model.rotations import dot, length
 from kinematics.model.tree import Tree
-from kinematics.recovery.config import RecoveryConfig, Setup
-from kinematics.recovery.statistics import FRAME_SECONDS
-from kinematics.recovery.tape import Neighbour, Tape, earlier, later, neighbours
-from kinematics.solvers.first_guess import best_guess
+from kinematics.recovery.config import RecoveryConfig
+from kinematics.recovery.setup import Setup
+from kinematics.recovery.tape import Tape
+from kinematics.temporal.clock import Neighbour, later
+from kinematics.temporal.timeline import FRAME_SECONDS
 from kinematics.temporal.viterbi import Costs, second_state_advantage
 
 PerJoint = Float[Array, "*#batch joints"]
+
+
+class Outliers(NamedTuple):
+    trust: PerJoint
+    """The chance that each joint is an inlier."""
+    jumps: PerJoint
+    """Half the squared z-score of the step into each frame."""
 
 
 def bone_error(
@@ -45,32 +55,6 @@ def is_valid(
     return (confidence >= 0.5) & (belief > 0.25) & ~swapped
 
 
-def _past_limits(tape: Tape, setup: Setup) -> Bool[Array, "time rows joints"]:
-    """The limb's bone that ends at a joint points where no angle within the limits takes it."""
-    tree, seen = setup.tree, tape.confidence > 0
-    placed = best_guess(tape.positions, seen, tape.facts.bone_lengths, setup.skeleton)[1]
-    observed, reached = (unit(x - x[..., tree.parent_or_self, :]) for x in (tape.positions, placed))
-    is_judged = seen & seen[..., tree.parent_or_self]
-    is_judged &= tree.mask("elbow", "wrist", "hand", "knee", "ankle", "foot")
-    return is_judged & (dot(observed, reached) < jnp.cos(setup.config.limit_tolerance))
-
-
-def passes_paper_checks(tape: Tape, setup: Setup) -> Bool[Array, "time rows joints"]:
-    """Eq. 2's omega: tracked, no long jump, a bone of about its length, and within the limits."""
-    config, seen = setup.config, tape.confidence > 0
-    is_short = tape.facts.bone_lengths <= config.short_bone
-    tolerance = jnp.where(
-        is_short, config.short_bone_tolerance, config.bone_tolerance * tape.facts.bone_lengths
-    )
-    stepped = tape.linked[..., None] & seen & earlier(seen)
-    jumped = stepped & (length(tape.positions - earlier(tape.positions)) > config.longest_jump)
-    fits = (
-        bone_error(tape.positions, tape.confidence, tape.facts.bone_lengths, setup.tree)
-        <= tolerance
-    )
-    return (tape.confidence >= 0.5) & fits & ~jumped & ~_past_limits(tape, setup)
-
-
 def _a_frame_away(side: Neighbour, clock: Array) -> Neighbour:
     """In a fast recording a jump is spread over several steps, so steps are joined."""
     for _ in range(2):
@@ -83,11 +67,11 @@ def _a_frame_away(side: Neighbour, clock: Array) -> Neighbour:
     return side
 
 
-def jump_surprise(tape: Tape, config: RecoveryConfig) -> Float[Array, "time rows joints"]:
+def _jump_sizes(tape: Tape, config: RecoveryConfig) -> Float[Array, "time rows joints"]:
     """Half the squared z-score of each joint's step, against the steps before and after it."""
     seen = tape.confidence > 0
-    before, after = neighbours(seen, tape.linked)
-    clock = jnp.broadcast_to(tape.clock[..., None], seen.shape)
+    before, after = tape.clock.neighbours(seen)
+    clock = jnp.broadcast_to(tape.clock.seconds[..., None], seen.shape)
     before, after = (_a_frame_away(side, clock) for side in (before, after))
     stepped = seen & before.exists
     elapsed = jnp.where(stepped, jnp.maximum(clock - before.pick(clock), 1e-4), 1.0)
@@ -100,35 +84,35 @@ def jump_surprise(tape: Tape, config: RecoveryConfig) -> Float[Array, "time rows
     travel = jnp.minimum(dot(last, last), dot(coming, coming))
     slack = config.jump_per_travel**2 * travel + (config.jump_acceleration * elapsed**2) ** 2
     scale = jnp.sqrt(
-        (2 * config.jump_sigmas * tape.facts.sigma[..., None, :]) ** 2 + slack[..., None]
+        (2 * config.jump_sigmas * tape.tracker.jitter[..., None, :]) ** 2 + slack[..., None]
     )
     misses = [(step - expected) / scale for expected in (last, coming, (last + coming) / 2)]
     surprise = jnp.minimum(jnp.minimum(*(dot(m, m) for m in misses[:2])), dot(misses[2], misses[2]))
-    return jnp.where(stepped, surprise / 2, 0.0) * tape.facts.fallibility[..., None]
+    return jnp.where(stepped, surprise / 2, 0.0) * tape.tracker.is_noisy[..., None]
 
 
-def trust(
-    tape: Tape, surprise: Float[Array, "time rows joints"], setup: Setup
-) -> Float[Array, "time rows joints"]:
-    """The chance that each joint is right.
-
-    A tracker that guesses a limb wrongly jumps there, stays a while, and jumps back. The stretch
-    between is found even if its bones keep their lengths, and bones that do not add evidence.
-    """
-    config, linked = setup.config, tape.linked[..., None]
-    jump = jnp.minimum(surprise, config.most_jump_cost)
+def find_outliers(tape: Tape, setup: Setup) -> Outliers:
+    """A tracker that guesses a limb wrongly jumps there, stays a while, and jumps back. Viterbi's
+    algorithm finds the stretch between, even if its bones keep their lengths. Bones that do not add
+    to the evidence."""
+    config, linked = setup.config, tape.clock.linked[..., None]
+    jump = jnp.minimum(jumps := _jump_sizes(tape, config), config.most_jump_cost)
     switch = (config.jump_cost + jnp.maximum(config.drift_cost - jump, 0.0)) * linked
     misfit = bone_misfit(
-        tape.positions, tape.confidence, tape.facts.bone_lengths, tape.facts.bone_spread, setup
+        tape.positions, tape.confidence, tape.tracker.bone_lengths, tape.tracker.bone_spread, setup
     )
     misfit = jnp.clip(misfit / 2 - 1, 0.0, 4.0)
-    duration = jnp.where(tape.linked, tape.step, jnp.where(later(tape.linked), later(tape.step), 0))
+    duration = jnp.where(
+        tape.clock.linked,
+        tape.clock.step,
+        jnp.where(later(tape.clock.linked), later(tape.clock.step), 0),
+    )
     edge = config.jump_cost / 2 * (2.0 - linked - later(linked))
-    rate = config.wrong_rate + config.real_wrong_rate * tape.facts.realism[..., None]
+    rate = config.wrong_rate + config.real_wrong_rate * tape.tracker.has_slow_error[..., None]
     own = duration[..., None] * (rate - config.bone_rate * misfit) + edge
     stay, stay_wrong = (
-        cost * jnp.sqrt(tape.share)[..., None]
+        cost * jnp.sqrt(tape.clock.independence)[..., None]
         for cost in (jump, jnp.minimum(jump, config.jump_cost))
     )
     wrong = second_state_advantage(Costs(stay, stay_wrong, switch, own))
-    return jax.nn.sigmoid(-wrong)
+    return Outliers(jax.nn.sigmoid(-wrong), jumps)

@@ -1,0 +1,213 @@
+"""Recovery of a batch of clips. Plain calls, `jit`, `vmap` and `grad` all run this."""
+
+from collections.abc import Callable
+from functools import cache, wraps
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Float, Int
+
+from kinematics.model.rotations import compose, unrotate
+from kinematics.recovery.noise import Sample
+from kinematics.recovery.observation import (
+    Motion,
+    Observation,
+    enough_seen,
+    is_seen,
+    mask_lost,
+    with_derived,
+)
+from kinematics.recovery.setup import Placement, Setup
+from kinematics.recovery.tape import Results, Tape
+from kinematics.recovery.tracker import Tracker, describe_tracker
+from kinematics.recovery.triangulation import has_point_costs, triangulate
+from kinematics.runtime import windows
+from kinematics.runtime.buckets import Cells, Packed, Runner
+from kinematics.runtime.windows import SAMPLE_FRAMES, WINDOW_FRAMES, Selection
+from kinematics.runtime.xla import array_library, stored
+from kinematics.temporal.clock import Clock
+from kinematics.temporal.segments import BLOCK_FRAMES, Segments
+
+Method = Callable[[Tape, Setup], Results]
+
+
+class Clips(NamedTuple):
+    """Laid end to end, with any padding after each."""
+
+    positions: Float[Any, "frames joints 3"]
+    confidence: Float[Any, "frames joints"]
+    times: Float[Any, " frames"]
+    cost_data: tuple[Any, ...]
+    clip: Int[Any, " frames"]
+    starts: Int[Any, " clips"]
+    counts: Int[Any, " clips"]
+    longest: int
+
+
+def recover_clips(
+    clips: Clips, bone_lengths: Any, method: Method, setup: Setup, runner: Runner
+) -> Motion:
+    """The frames of the result lie end to end too, and `bone_lengths` has a row for each clip."""
+    clips, is_triangulated = _with_triangulated(clips, setup, runner)
+    batch = _Batch.of(clips, setup)
+    tracker = _describe(batch, runner)
+    if bone_lengths is not None:
+        tracker = tracker._replace(bone_lengths=bone_lengths + 0 * tracker.bone_lengths)
+    results = _solve(batch, tracker, is_triangulated, method, runner)
+    positions, angles, rotation, valid, uncertainty = results
+    present = batch.selection.present
+    valid &= present[:, None]
+    return Motion(positions, angles, rotation, valid, present, tracker.bone_lengths, uncertainty)
+
+
+def describe(observation: Observation, setup: Setup) -> Tracker:
+    """The first stage alone, for one clip of NumPy arrays."""
+    batch = _Batch.of(end_to_end([observation]), setup)
+    return jax.tree.map(lambda x: x[0], _describe(batch, Packed(setup, jax.local_devices()[:1])))
+
+
+def end_to_end(observations: list[Observation]) -> Clips:
+    counts = np.array([len(each.times) for each in observations])
+    columns = [
+        (x, np.ones(x.shape[:2], np.float32) if c is None else c, np.asarray(t, float) - t[0])
+        for x, t, c in observations
+    ]
+    joined = (np.concatenate(x) if x[1:] else x[0] for x in zip(*columns, strict=True))
+    clip = np.arange(len(counts)).repeat(counts)
+    return Clips._make([*joined, (), clip, counts.cumsum() - counts, counts, counts.max()])
+
+
+def _with_triangulated(clips: Clips, setup: Setup, runner: Runner) -> tuple[Clips, Any]:
+    """Joints that are lost, but that the user's costs place on their own, are put there."""
+    xp, total = array_library(clips), len(clips.times)
+    if not has_point_costs(setup):
+        return clips, xp.broadcast_to(False, clips.confidence.shape)
+    lengths = np.minimum(total - np.arange(0, total, WINDOW_FRAMES), WINDOW_FRAMES)
+    cells, _ = runner.lay_out(lengths, WINDOW_FRAMES, total)
+
+    def fill(cells: Cells) -> Any:
+        return jax.tree.map(lambda x: x[cells.piece * WINDOW_FRAMES + cells.place], clips.cost_data)
+
+    found = runner.map(triangulate, fill, cells).reshape(-1, *clips.positions.shape[1:])[:total]
+    is_new = is_seen(found, None, setup.tree) & ~is_seen(*clips[:2], setup.tree)
+    positions = xp.where(is_new[..., None], found, clips.positions)
+    return clips._replace(positions=positions, confidence=xp.where(is_new, 1.0, clips[1])), is_new
+
+
+class _Rows(NamedTuple):
+    """Selected frames in cells, each array starting with rows and width."""
+
+    positions: Any
+    """Less their clip's origin, so that float32 loses nothing far away."""
+    confidence: Any
+    seconds: Any
+
+
+class _Batch(NamedTuple):
+    clips: Clips
+    selection: Selection
+    origins: Float[Any, "clips 3"]
+
+    @classmethod
+    def of(cls, clips: Clips, setup: Setup) -> "_Batch":
+        xp, (positions, confidence, times, *_) = array_library(clips), clips
+        shown = enough_seen(is_seen(positions, confidence, setup.tree))
+        is_same = ((positions[1:] == positions[:-1]) | xp.isnan(positions[1:])).all((1, 2))
+        is_repeat = xp.concatenate([xp.zeros(1, bool), is_same & shown[1:] & shown[:-1]])
+        selection = windows.select_frames(shown, is_repeat, times, *clips[4:7])
+        sighting = windows.first_from(shown, clips.starts)
+        points, weights = mask_lost(positions[sighting], confidence[sighting], setup.tree)
+        seen = (weights > 0)[..., None]
+        origins = (points * seen).sum(1) / xp.maximum(seen.sum(1), 1)
+        origins = origins.astype(np.float32) if xp is np else jax.lax.stop_gradient(origins)
+        return cls(clips, selection, origins)
+
+    def source(self, clip: Any, frame: Any) -> Any:
+        """Where a clip's selected frame stands among all frames."""
+        number = self.selection.first[clip] + frame
+        return self.selection.source[number.clip(0, len(self.selection.source) - 1)]
+
+    def rows(self, clip: Any, frame: Any, start: Any, is_used: Any) -> _Rows:
+        """The clock starts anew at each piece's frame `start`, and after each absence."""
+        xp, selection, times = array_library(self), self.selection, self.clips.times
+        number = (selection.first[clip] + frame).clip(0, len(selection.source) - 1)
+        start = xp.maximum(start, selection.span_start[number] - selection.first[clip])
+        at = self.source(clip, frame)
+        return _Rows(
+            self.clips.positions[at] - self.origins[clip][..., None, :],
+            xp.where(is_used[..., None], self.clips.confidence[at], 0.0),
+            xp.where(is_used, times[at] - times[self.source(clip, start)], 0.0),
+        )
+
+
+def _describe(batch: _Batch, runner: Runner) -> Tracker:
+    """Each clip's tracker, from up to 1,024 of its frames."""
+    count, hops = batch.selection.count, windows.sample_hops(batch.selection)
+    lengths = (count // hops).clip(1, SAMPLE_FRAMES)
+    cells, firsts = runner.lay_out(lengths, SAMPLE_FRAMES, batch.clips.longest, BLOCK_FRAMES)
+
+    def fill(cells: Cells) -> tuple[_Rows, Any]:
+        clip = cells.piece
+        frames = windows.sample_frames(cells.place, hops[clip], count[clip])
+        rows = batch.rows(clip, *frames, cells.is_used & (count[clip] > 0))
+        return rows, clip[:, ::BLOCK_FRAMES]
+
+    by_block = runner.map(describe_rows, fill, cells)
+    return jax.tree.map(lambda x: x.reshape(-1, *x.shape[3:])[firsts // BLOCK_FRAMES], by_block)
+
+
+def describe_rows(samples: tuple[_Rows, Any], setup: Setup) -> Tracker:
+    def describe_row(rows: _Rows, clip: Any) -> Tracker:
+        rows = jax.tree.map(lambda x: x.reshape(-1, BLOCK_FRAMES, *x.shape[1:]), rows)
+        points, confidence = mask_lost(rows.positions, rows.confidence, setup.tree)
+        sample = Sample(points, confidence > 0, rows.seconds, Segments.of(clip))
+        return describe_tracker(sample, setup)
+
+    return jax.vmap(describe_row)(*samples)
+
+
+def _solve(
+    batch: _Batch, tracker: Tracker, is_triangulated: Any, method: Method, runner: Runner
+) -> Results:
+    """Runs the method on each window, and gives each frame the result of its own."""
+    selection, cut = batch.selection, windows.cut_windows(batch.selection, batch.clips.longest)
+    most, start = cut.start.shape[1], cut.start.ravel()
+    cells, firsts = runner.lay_out(cut.length.ravel(), WINDOW_FRAMES, batch.clips.longest)
+
+    def fill(cells: Cells) -> tuple[Any, ...]:
+        clip, frame = cells.piece // most, start[cells.piece] + cells.place
+        at = batch.source(clip, frame)
+        by_clip = jax.tree.map(lambda x: x[clip], (tracker, batch.origins))
+        by_frame = jax.tree.map(lambda x: x[at], (batch.clips.cost_data, is_triangulated))
+        return batch.rows(clip, frame, start[cells.piece], cells.is_used), *by_clip, *by_frame
+
+    results = runner.map(on_rows(method), fill, cells)
+    clip = batch.clips.clip
+    frame = (selection.nearest - selection.first[clip]).clip(0)
+    window = clip * most + (frame // cut.stride[clip]).clip(0, most - 1)
+    cell = (firsts[window] + frame - start[window]).clip(0, cells.piece.size - 1)
+    return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:])[cell], results)
+
+
+@cache
+def on_rows(method: Method) -> Callable[[tuple[Any, ...], Setup], Results]:
+    """`method`, from rows on the input's axes to rows on the input's axes."""
+
+    @wraps(method)
+    def run(filled: tuple[Any, ...], setup: Setup) -> Results:
+        rows, tracker, origin, *by_frame = stored(jax.tree.map(lambda x: x.swapaxes(0, 1), filled))
+        placement = Placement(tracker.axes, origin)
+        points, confidence = mask_lost(rows.positions, rows.confidence, setup.tree)
+        points = stored(unrotate(tracker.axes[..., None, :, :], points))
+        tape = Tape(points, confidence, Clock(rows.seconds), tracker, placement, *by_frame)
+        with jax.default_matmul_precision("highest"):
+            found = method(tape, setup)
+        found = found._replace(
+            positions=placement.points(found.positions),
+            root_rotation=compose(tracker.axes, found.root_rotation),
+            valid=with_derived(found.valid, setup.tree),
+        )
+        return jax.tree.map(lambda x: x.swapaxes(0, 1), found)
+
+    return run

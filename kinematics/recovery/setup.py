@@ -1,0 +1,128 @@
+"""What all the clips of one recovery share: the body, the constants, the weights and any costs."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float
+
+from kinematics.costs import AngleSprings, Cost, PointTargets, angle_springs
+from kinematics.model.body import JOINT_NAMES
+from kinematics.model.rotations import compose, rotate, unrotate
+from kinematics.model.skeleton import Limits, Pose, Skeleton
+from kinematics.model.tree import Tree
+from kinematics.recovery import kinect, prior
+from kinematics.recovery.config import RecoveryConfig
+from kinematics.runtime.xla import array_library
+from kinematics.solvers.problem import Frames, OpenCost, Problem, Solver, open_costs
+
+Fitted = tuple[Pose, Float[Array, "*batch joints 3"]]
+
+
+class Placement(NamedTuple):
+    """A point p that recovery works on lies at `axes @ p + origin` in the input."""
+
+    axes: Float[Array, "*#batch 3 3"]
+    origin: Float[Array, "*#batch 3"]
+
+    def points(self, points: Float[Array, "*batch joints 3"]) -> Float[Array, "*batch joints 3"]:
+        return rotate(self.axes[..., None, :, :], points) + self.origin[..., None, :]
+
+    def pose(self, pose: Pose) -> Pose:
+        root = rotate(self.axes, pose.root_position) + self.origin
+        return Pose(root, compose(self.axes, pose.root_rotation), pose.angles)
+
+    def targets(self, points: PointTargets) -> PointTargets:
+        axes = self.axes[..., None, :, :]
+        weights = compose(axes, compose(points.weights, axes.mT))
+        return PointTargets(self.points(points.targets), weights)
+
+    def inverse(self) -> "Placement":
+        return Placement(self.axes.mT, -unrotate(self.axes, self.origin))
+
+
+def as_floats(values: Any) -> Any:
+    """A list, or an array of any type, as an array of float32 or float64. None stays."""
+    if values is None:
+        return None
+    array = array_library(values).asarray(values)
+    return array if array.dtype in (np.float32, np.float64) else array.astype(np.float32)
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Setup:
+    skeleton: Skeleton
+    config: RecoveryConfig
+    """Standardised, so that each table is an array with a value for every angle."""
+    costs: tuple[OpenCost, ...] = ()
+    prior_weights: prior.Weights = field(default_factory=prior.shipped_weights)
+    kinect_weights: kinect.Weights = field(default_factory=lambda: kinect.shipped_weights())
+    solver: Solver | None = field(default=None, metadata={"static": True})
+
+    @classmethod
+    def checked(
+        cls,
+        skeleton: Skeleton,
+        limits: Limits | None = None,
+        config: RecoveryConfig | None = None,
+        solver: Solver | None = None,
+    ) -> "Setup":
+        if skeleton.tree.names[: len(JOINT_NAMES)] != JOINT_NAMES:
+            raise ValueError(
+                "recovery knows only HUMAN and its extensions; use fit for other bodies"
+            )
+        config = (config or RecoveryConfig()).standardised(skeleton.tree)
+        limited = jax.tree.map(as_floats, skeleton.with_limits(as_floats(limits)))
+        return cls(limited, config, solver=solver)
+
+    def with_costs(
+        self, costs: Sequence[Cost], frames: tuple[int, ...] | None
+    ) -> tuple["Setup", tuple[Any, ...]]:
+        """Also each cost's data, which starts with the axes `frames`. With None, none may have any."""
+        if frames is None and any(getattr(cost, "data", ()) for cost in costs):
+            raise ValueError("a cost with data for each frame needs `recover`, on a whole clip")
+        opened, data = open_costs(costs, self.skeleton, frames or ())
+        return replace(self, costs=opened), data
+
+    @property
+    def tree(self) -> Tree:
+        return self.skeleton.tree
+
+    @property
+    def has_users_code(self) -> bool:
+        return bool(self.costs or self.solver)
+
+    @property
+    def importance(self) -> Float[Array, " joints"]:
+        return self.config.importance[:, 0]
+
+    def fit(
+        self,
+        method: Callable[[Pose, Problem], Fitted],
+        start: Pose,
+        frames: Frames,
+        placement: Placement,
+        held: tuple[int, ...] = (),
+    ) -> Fitted:
+        """Runs `method` on these frames. The user's costs see them on the input's own axes."""
+        if not self.costs:
+            return method(start, Problem(self.skeleton, frames, (), held))
+        frames, back = frames._replace(points=placement.targets(frames.points)), placement.inverse()
+        pose, points = method(
+            placement.pose(start), Problem(self.skeleton, frames, self.costs, held)
+        )
+        return back.pose(pose), back.points(points)
+
+    def angle_prior(
+        self,
+        course: Float[Array, "*batch joints 3"],
+        variance: ArrayLike,
+        steadiness: ArrayLike = 1.0,
+    ) -> AngleSprings:
+        """Pulls each angle to its recent `course` and to neutral, against data of that variance."""
+        steady = steadiness * variance / self.config.wobble**2
+        stiffness = steady + variance / self.config.angle_range**2
+        return angle_springs(course.shape, course * steady / stiffness, stiffness)

@@ -1,0 +1,63 @@
+"""Sums and quantiles over each clip, where many clips of any lengths share one array.
+
+Values are (blocks, frames, ...), and a clip fills whole blocks. A result is (blocks, 1, ...), with
+each clip's value in all of its blocks, so that it broadcasts against the values.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Bool, Int
+
+BLOCK_FRAMES = 16
+_MAD_TO_SIGMA = 1.4826
+
+
+class Segments(NamedTuple):
+    same_clip: Bool[Array, "blocks blocks"]
+
+    @classmethod
+    def of(cls, clip: Int[Array, " blocks"]) -> "Segments":
+        return cls(clip[:, None] == clip)
+
+    def sum(self, values: Array) -> Array:
+        by_block = values.sum(1, keepdims=True, dtype=float)
+        return jnp.tensordot(self.same_clip.astype(float), by_block, 1, precision="highest")
+
+    def mean(self, values: Array, known: Array) -> Array:
+        """Zero where nothing is `known`, as is a quantile, since NaN would spoil gradients."""
+        return self.sum(jnp.where(known, values, 0.0)) / jnp.maximum(self.sum(known), 1)
+
+    def quantile(self, values: Array, known: Array, share: ArrayLike) -> Array:
+        """Interpolated, as NumPy's. It is found bit by bit, since XLA sorts slowly on a CPU."""
+        width, known = 8 * values.dtype.itemsize, jnp.broadcast_to(known, values.shape)
+        bits = jax.lax.bitcast_convert_type(jax.lax.stop_gradient(values), f"uint{width}")
+        most = bits.dtype.type(np.iinfo(bits.dtype).max)
+        # Unsigned numbers in the order of the values.
+        keys = jnp.where(known, jnp.where(jnp.signbit(values), ~bits, bits | ~(most >> 1)), most)
+        place = share * (self.sum(known) - 1)
+
+        def try_bit(found: Array, bit: Array) -> tuple[Array, None]:
+            return jnp.where(self.sum(keys < found | bit) <= place, found | bit, found), None
+
+        each_bit = ~(most >> 1) >> np.arange(width, dtype=bits.dtype)
+        lower = jax.lax.scan(try_bit, jnp.zeros_like(place, bits.dtype), each_bit)[0]
+        above = jnp.where(keys > lower, keys, most).min(1)
+        same_clip = jnp.expand_dims(self.same_clip, range(2, values.ndim))
+        upper = jnp.where(same_clip, above, most).min(1, keepdims=True)
+        upper = jnp.where(self.sum(keys <= lower) > jnp.ceil(place), lower, upper)
+        low, high = (self.mean(values, known & (keys == key)) for key in (lower, upper))
+        return low + place % 1 * (high - low)
+
+    def medians(self, *pairs: tuple[Array, Array]) -> list[Array]:
+        """For each pair of values, (blocks, frames, channels), and which of them are known."""
+        # One search for all of them compiles faster.
+        values, known = zip(*(jnp.broadcast_arrays(*pair) for pair in pairs), strict=True)
+        found = self.quantile(jnp.concatenate(values, -1), jnp.concatenate(known, -1), 0.5)
+        return jnp.split(found, np.cumsum([x.shape[-1] for x in values[:-1]], dtype=int), -1)
+
+    def spreads(self, *pairs: tuple[Array, Array]) -> list[Array]:
+        """Robust standard deviations about zero."""
+        return [_MAD_TO_SIGMA * x for x in self.medians(*((abs(x), known) for x, known in pairs))]
