@@ -13,7 +13,7 @@ from bioskel.options import RecoveryOptions
 from bioskel.pipeline import Recoverer, recover_recordings
 from bioskel.recording import Recording
 from bioskel.recovered import Recovered
-from kinematics import Joint, RecoveryConfig
+from kinematics import JOINT_NAMES, Joint, RecoveryConfig
 from kinematics.fusion.entry import CameraMismatch, Finding, Footage, Fusion, fuse
 
 _MOST_CAMERAS, _MOST_SECONDS, _MOST_FRAMES = 16, 3600, 500_000
@@ -40,7 +40,11 @@ class Camera:
     outvoted_percent: float = 0.0
     notes: tuple[str, ...] = ()
     doubts: tuple[str, ...] = ()
-    """Reasons why the offset may be wrong."""
+    """Reasons why the offset or the result may be wrong."""
+    worst_miss_mm: float = 0.0
+    """Each shoulder, elbow, wrist, hip, knee and ankle is this near in 95% of the frames."""
+    worst_joint: str = ""
+    """The one of those that is farthest off."""
 
     def __str__(self) -> str:
         parts = ["the reference"]
@@ -49,7 +53,12 @@ class Camera:
             parts = [when, f"{self.degrees:.0f} degrees from the first", f"scale {self.scale:.2f}"]
         if self.position is not None:
             parts.append(f"{np.linalg.norm(self.position):.1f} m away")
-        parts += [f"agrees within {self.miss_mm:.0f} mm", f"{self.outvoted_percent:.1f}% outvoted"]
+        if self.worst_joint:
+            parts += [
+                f"agrees within {self.worst_miss_mm:.0f} mm at its worst joint, {self.worst_joint}",
+                f"median {self.miss_mm:.0f} mm",
+                f"{self.outvoted_percent:.1f}% outvoted",
+            ]
         return f"{self.path}: {', '.join(parts)}{bracketed(self.notes)}"
 
 
@@ -71,14 +80,22 @@ def _line_of_sight(recording: Recording, travels: bool) -> Float[np.ndarray, "3"
     return -axis if is_behind else axis
 
 
-def _camera(recording: Recording, found: Finding, first: Recording, reference: Finding) -> Camera:
+def _camera(
+    recording: Recording, found: Finding, first: Recording, reference: Finding, views: int
+) -> Camera:
     notes, doubts = list(recording.notes), []
     if found.exchanged > 0.01:
         notes.append(f"left and right exchanged in {found.exchanged:.0%} of its frames")
     if found.ghost:
         notes.append(f"{found.ghost:.0%} of its frames left out, as showing no person")
+    if found.dispute and views > 2:
+        notes.append(f"against the other views, {found.dispute}")
     camera = Camera(
-        recording.path, miss_mm=1000 * found.miss, outvoted_percent=100 * found.outvoted
+        recording.path,
+        miss_mm=1000 * found.miss,
+        worst_miss_mm=1000 * found.worst_miss,
+        worst_joint=JOINT_NAMES[found.worst_joint],
+        outvoted_percent=100 * found.outvoted,
     )
     if found.match is None:
         return replace(camera, notes=tuple(notes))
@@ -101,6 +118,8 @@ def _camera(recording: Recording, found: Finding, first: Recording, reference: F
             f"the offset is ambiguous: the movement repeats, and also fits at {others} s; "
             "if you know which, give --offsets"
         )
+    if found.dispute and views == 2:
+        doubts.append(f"{found.dispute} with the first view, and no third says which is right")
     has_place = found.travels and reference.travels
     return replace(
         camera,
@@ -176,12 +195,11 @@ def fuse_recordings(
             footage, recoverer.config, recoverer._replace(bone_lengths=None).run, recoverer.run
         )
     except CameraMismatch as error:
-        raise InputError(
-            f"{recordings[error.camera].path}: cannot be fused with {first.path}: {error}"
-        ) from error
+        odd, other = recordings[error.camera].path, recordings[error.other].path
+        raise InputError(f"{odd}: cannot be fused with {other}: {error}") from error
     pooled = _pooled_recording(fusion, recordings)
     cameras = tuple(
-        _camera(each, found, first, fusion.findings[0])
+        _camera(each, found, first, fusion.findings[0], len(recordings))
         for each, found in zip(recordings, fusion.findings, strict=True)
     )
     recovered = recoverer.assemble(pooled, fusion.motions)

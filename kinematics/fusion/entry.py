@@ -5,15 +5,18 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool
+from jaxtyping import Bool, Float
 
+from kinematics.fusion.angles import gaps_from_most
 from kinematics.fusion.ghosts import ghost_frames
-from kinematics.fusion.matching import Match, Mismatch, match
+from kinematics.fusion.judging import MOST_ANGLE_DEVIATIONS, Mismatch
+from kinematics.fusion.matching import Match, match
 from kinematics.fusion.placing import Placement, follow_sides
 from kinematics.fusion.pooling import Pooled, pool
 from kinematics.fusion.sides import first_is_wrong
 from kinematics.fusion.view import View, make_view
-from kinematics.model.body import HUMAN
+from kinematics.model.body import HUMAN, Joint
+from kinematics.recovery import prior
 from kinematics.recovery.config import RecoveryConfig, Setup
 from kinematics.recovery.observation import Motion, Observation, shows_body
 
@@ -41,6 +44,11 @@ class Finding(NamedTuple):
     travels: bool
     miss: float
     """Its joints' median distance from the pooled ones, in metres."""
+    worst_miss: float
+    """The 95th percentile of that distance, for the limbs' joint in which it is largest."""
+    worst_joint: Joint
+    dispute: str | None
+    """The angles in which it differs from most other views by more than their uncertainty."""
     outvoted: float
     """The share of its joints that the others overruled."""
     exchanged: float
@@ -59,9 +67,11 @@ class Fusion(NamedTuple):
 
 
 class CameraMismatch(Mismatch):
-    def __init__(self, camera: int, cause: Mismatch) -> None:
+    """`camera` is the odd one out, and `other` the one that it was compared with."""
+
+    def __init__(self, camera: int, other: int, cause: Mismatch) -> None:
         super().__init__(str(cause))
-        self.camera = camera
+        self.camera, self.other = camera, other
 
 
 class _Sight(NamedTuple):
@@ -89,30 +99,53 @@ def _without_ghosts(footage: Footage) -> tuple[Footage, float]:
     return footage._replace(bodies=bodies), float(ghosts.mean())
 
 
+def _join(people: list[list[_Sight]], camera: int, bodies: list[View], near: float | None) -> Match:
+    """Adds a camera's sights to each person's, and the people whom only it sees."""
+    known = [sights[0].placed() for sights in people]
+    found = match(known, bodies, near, [[x.placed() for x in each[1:]] for each in people])
+    times = known[0].times
+    for body, view in enumerate(bodies):
+        view = view._replace(times=times, track=view.at(found.timing.own_times))
+        if (person := found.pairs.get(body)) is not None:
+            placed = follow_sides(known[person].track, view.track, found.placement, times)
+            people[person].append(_Sight(camera, view, placed))
+        elif view.track.present.any():
+            placed = found.placement._replace(
+                exchanged=np.full(len(times), found.timing.lead.exchanged)
+            )
+            people.append([_Sight(camera, view, placed)])
+    return found
+
+
+def _agree(first: list[View], other: list[View]) -> bool:
+    try:
+        return match(first, other).is_sure
+    except Mismatch:
+        return False
+
+
 def _gather(
     views: list[list[View]], footage: Sequence[Footage]
 ) -> tuple[list[list[_Sight]], list[Match | None]]:
     """Each person's sights, and how each camera was matched."""
-    times = views[0][0].times
-    as_it_is = Placement(np.eye(3), 1.0, np.zeros(3), np.zeros(len(times), bool))
+    as_it_is = Placement(np.eye(3), 1.0, np.zeros(3), np.zeros(len(views[0][0].times), bool))
     people = [[_Sight(0, view, as_it_is)] for view in views[0]]
-    matches: list[Match | None] = [None]
+    matches: list[Match | None] = [None] * len(views)
+    refusals: dict[int, Mismatch] = {}
     for camera, bodies in enumerate(views[1:], 1):
-        known = [sights[0].placed() for sights in people]
         try:
-            matches.append(found := match(known, bodies, footage[camera].near))
+            matches[camera] = _join(people, camera, bodies, footage[camera].near)
         except Mismatch as cause:
-            raise CameraMismatch(camera, cause) from cause
-        for body, view in enumerate(bodies):
-            view = view._replace(times=times, track=view.at(found.timing.own_times))
-            if (person := found.pairs.get(body)) is not None:
-                placed = follow_sides(known[person].track, view.track, found.placement, times)
-                people[person].append(_Sight(camera, view, placed))
-            elif view.track.present.any():
-                placed = found.placement._replace(
-                    exchanged=np.full(len(times), found.timing.lead.exchanged)
-                )
-                people.append([_Sight(camera, view, placed)])
+            refusals[camera] = cause
+    if not any(matches):
+        is_odd = len(views) > 2 and all(_agree(views[1], bodies) for bodies in views[2:])
+        raise CameraMismatch(*((0, 1) if is_odd else (1, 0)), refusals[1])
+    # The cameras that were matched meanwhile may show that the first was the one in error.
+    for camera in refusals:
+        try:
+            matches[camera] = _join(people, camera, views[camera], footage[camera].near)
+        except Mismatch as cause:
+            raise CameraMismatch(camera, 0, cause) from cause
     return people, matches
 
 
@@ -135,6 +168,25 @@ def _settle_sides(people: list[list[_Sight]], footage: Sequence[Footage]) -> boo
     return reflected
 
 
+def _dispute(camera: int, people: list[list[_Sight]]) -> str | None:
+    gaps = [
+        gaps_from_most([x.placed() for x in sights if x is not own], own.placed())
+        for sights in people
+        for own in sights
+        if own.camera == camera and len(sights) > 1
+    ]
+    worst = max(gaps, key=lambda each: each.worst_limb, default=None)
+    if worst is None or worst.worst_limb <= MOST_ANGLE_DEVIATIONS:
+        return None
+    return worst.describe(worst.worst_limb)
+
+
+def _worst_miss(misses: Float[np.ndarray, "frames 23"]) -> tuple[float, Joint]:
+    """Of the joints that every tracker has."""
+    known = {Joint(k): misses[np.isfinite(misses[:, k]), k] for k in prior.JOINTS}
+    return max((float(np.percentile(x, 95)) if len(x) else 0.0, k) for k, x in known.items())
+
+
 def _finding(camera: int, found: Match | None, pairs: list[tuple[list[_Sight], Pooled]]) -> Finding:
     own = [
         (sight, pooled.misses[k], pooled.outvoted[k])
@@ -144,10 +196,14 @@ def _finding(camera: int, found: Match | None, pairs: list[tuple[list[_Sight], P
     ]
     misses = np.concatenate([miss[np.isfinite(miss)] for _, miss, _ in own])
     sides = np.concatenate([x.placement.exchanged[x.view.track.present] for x, *_ in own])
+    worst_miss, worst_joint = max(_worst_miss(miss) for _, miss, _ in own)
     return Finding(
         match=found,
         travels=own[0][0].view.travels,
         miss=float(np.median(misses)) if len(misses) else 0.0,
+        worst_miss=worst_miss,
+        worst_joint=worst_joint,
+        dispute=_dispute(camera, [sights for sights, _ in pairs]),
         outvoted=sum(int(x.sum()) for *_, x in own) / max(len(misses), 1),
         exchanged=float(sides.sum() / max(len(sides), 1)),
     )

@@ -1,15 +1,19 @@
-"""Finds where a tracker has lost the person, and follows furniture instead."""
+"""Finds where a tracker has lost the person, and follows furniture or stands still instead."""
+
+from collections.abc import Sequence
+from itertools import permutations
 
 import numpy as np
-from jaxtyping import Bool
+from jaxtyping import Bool, Float
 
-from kinematics.fusion.view import movement
+from kinematics.fusion.placing import line_misses
+from kinematics.fusion.view import Track, movement
 from kinematics.model.body import HUMAN
 from kinematics.model.rotations import length
 from kinematics.recovery import prior
 from kinematics.recovery.observation import Observation, mask_lost
 from kinematics.recovery.statistics import FRAME_SECONDS, frames_after, ramp
-from kinematics.recovery.timeline import blurred, mean_nearby
+from kinematics.recovery.timeline import Times, blurred, mean_nearby
 
 # A ghost's limbs flicker this much more than the person's did, and it goes nowhere: in a second it
 # moves only so many times as far as in a frame.
@@ -17,6 +21,8 @@ _FLICKER, _PROGRESS = (1.5, 2.2), (2.0, 3.0)
 # The verdict spreads over about these seconds, since the tracker is unsteady on its way there.
 _SECONDS, _LIKELY = 0.7, 0.15
 _LEAST_SECONDS = 2.0
+# A tracker is stuck if it moves under this share of what another sees, by over these metres.
+_STUCK_SHARE, _STUCK_MISS = (0.2, 0.4), (0.06, 0.12)
 
 
 def ghost_frames(observation: Observation) -> Bool[np.ndarray, " frames"]:
@@ -36,3 +42,15 @@ def ghost_frames(observation: Observation) -> Bool[np.ndarray, " frames"]:
     # What is brief, or nearly all that there is, is more likely a person who stands still.
     seconds = [x.mean() * np.ptp(times) for x in (is_ghost, shown & ~is_ghost)]
     return is_ghost & (seconds[0] > 1.5 * _LEAST_SECONDS) & (seconds[1] > _LEAST_SECONDS / 2)
+
+
+def stuck_frames(tracks: Sequence[Track], times: Times) -> Float[np.ndarray, "views frames"]:
+    """From 0 to 1, where a view stands still while another one moves. They share their axes."""
+    moving = np.array([movement(*x.adult_lines(), 0.5, times) * x.present for x in tracks])
+    stuck = np.zeros(moving.shape)
+    for own, other in permutations(range(len(tracks)), 2):
+        misses, seen = line_misses(tracks[own], tracks[other])
+        apart = mean_nearby(length(misses).sum(-1) / seen.sum(-1).clip(1), seen.any(-1), 0.5, times)
+        is_slower = 1 - ramp(moving[own] / (moving[other] + 1e-9), *_STUCK_SHARE)
+        stuck[own] = np.maximum(stuck[own], is_slower * ramp(apart, *_STUCK_MISS))
+    return stuck

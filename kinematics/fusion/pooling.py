@@ -10,21 +10,20 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float
 
-from kinematics.fusion.placing import line_misses, nearest_orthogonal
-from kinematics.fusion.view import View, movement
+from kinematics.fusion.ghosts import stuck_frames
+from kinematics.fusion.placing import nearest_orthogonal
+from kinematics.fusion.view import View
 from kinematics.model.body import HUMAN
 from kinematics.model.rotations import length
 from kinematics.recovery.config import RecoveryConfig
 from kinematics.recovery.observation import Observation
 from kinematics.recovery.statistics import ramp
-from kinematics.recovery.timeline import Times, blurred, mean_nearby
+from kinematics.recovery.timeline import Times, blurred
 
 Points = Float[np.ndarray, "frames 23 3"]
 PerView = Float[np.ndarray, "views frames 23"]
 
 _ROUNDS, _FADE_SECONDS = 5, 0.15
-# A tracker is stuck if it moves under this share of what another sees, by over these metres.
-_STUCK_SHARE, _STUCK_MISS = (0.2, 0.4), (0.06, 0.12)
 # The least error that a view is credited with, in metres and in radians.
 _LEAST_MISS, _LEAST_DOUBT = 0.03, 0.02
 _SHORTEST_LEVER = 0.2
@@ -42,18 +41,8 @@ class Pooled(NamedTuple):
 
 
 def _weights(views: Sequence[View], times: Times) -> PerView:
-    tracks = [view.track for view in views]
-    moving = np.array([movement(*x.adult_lines(), 0.5, times) * x.present for x in tracks])
-    weights = []
-    for track, own in zip(tracks, moving, strict=True):
-        stuck = np.zeros(len(times))
-        for other, theirs in zip(tracks, moving, strict=True):
-            misses, seen = line_misses(track, other)
-            apart = mean_nearby(
-                length(misses).sum(-1) / seen.sum(-1).clip(1), seen.any(-1), 0.5, times
-            )
-            is_slower = 1 - ramp(own / (theirs + 1e-9), *_STUCK_SHARE)
-            stuck = np.maximum(stuck, is_slower * ramp(apart, *_STUCK_MISS))
+    tracks, weights = [view.track for view in views], []
+    for track, stuck in zip(tracks, stuck_frames(tracks, times), strict=True):
         # A view that began at full weight would put a step into the motion.
         fade = ramp(blurred(track.confidence > 0, _FADE_SECONDS, times), 0.45, 1.0) ** 2
         weights.append(

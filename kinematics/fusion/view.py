@@ -1,6 +1,6 @@
 """One camera's sight of one person, after that recording has been recovered alone."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float
@@ -16,7 +16,7 @@ from kinematics.recovery.observation import (
     mask_lost,
     with_derived,
 )
-from kinematics.recovery.sensor import size_up
+from kinematics.recovery.sensor import Facts, size_up
 from kinematics.recovery.statistics import frames_after, median_of
 from kinematics.recovery.timeline import Times, frame_seconds, longest_step, mean_nearby
 
@@ -82,6 +82,24 @@ class Track(NamedTuple):
         return median_of(length(lines), seen)
 
 
+class Tracker(NamedTuple):
+    """What made a view, as far as its joints show."""
+
+    kind: Literal["Kinect v2", "depth camera", "video", "unknown"]
+    joints: tuple[bool, ...]
+    """Which of the model's joints it has."""
+
+    @property
+    def is_metric(self) -> bool:
+        """Only a depth camera is known to measure in metres. Other trackers may guess a size."""
+        return self.kind in ("Kinect v2", "depth camera")
+
+    @property
+    def is_known(self) -> bool:
+        """False for motion capture and fitted body models, whose steady bones hide any error."""
+        return self.kind != "unknown"
+
+
 class View(NamedTuple):
     times: Times
     track: Track
@@ -91,6 +109,9 @@ class View(NamedTuple):
     """Of length 1 if the error lies along one axis, and 0 if it does not."""
     travels: bool
     """False if the hips are held at the origin."""
+    tracker: Tracker
+    length_spread: Float[np.ndarray, "11"]
+    """The standard deviation of each line's length as tracked, as a share of that length."""
 
     def at(self, times: Times) -> Track:
         """Interpolated. There is no confidence outside the recording, or in its pauses."""
@@ -113,6 +134,26 @@ def movement(lines: Lines, seen: LinesSeen, seconds: float, times: Times) -> Tim
     usable = seen & seen[later] & exists[:, None]
     steps = (length(lines[later] - lines) * usable).sum(-1) / np.maximum(usable.sum(-1), 1)
     return np.exp(mean_nearby(np.log(steps + 1e-4), usable.any(-1), 0.7, times))
+
+
+def _tracker(facts: Facts, tracked: Bool[np.ndarray, "23"], travels: bool) -> Tracker:
+    joints = tuple(tracked.tolist())
+    if facts.is_kinect_v2 > 0.5:
+        return Tracker("Kinect v2", joints)
+    if facts.is_video > 0.5:
+        return Tracker("video", joints)
+    # Every depth camera's skeleton has a place in the room, and a spine.
+    is_depth_camera = facts.is_depth_camera > 0.5 and travels and tracked[Joint.SPINE_MID]
+    return Tracker("depth camera" if is_depth_camera else "unknown", joints)
+
+
+def _length_spread(
+    points: Float[np.ndarray, "frames 23 3"], seen: Bool[np.ndarray, "frames 23"]
+) -> Float[np.ndarray, "11"]:
+    lengths = length(prior.to_lines(points[:, prior.JOINTS]))
+    shown = prior.lines_seen(seen[:, prior.JOINTS])
+    usual = median_of(lengths, shown).clip(0.01)
+    return np.sqrt((((lengths - usual) * shown) ** 2).sum(0) / shown.sum(0).clip(1)) / usual
 
 
 def make_view(
@@ -140,10 +181,13 @@ def make_view(
         doubt=doubt * np.where(tracked, 1, _STAND_IN_DOUBT),
         angle_uncertainty=motion.angle_uncertainty,
     )
+    moves = bool(travels(points, seen, tree) > 0.5 or np.median(length(track.pelvis)) > 0.3)
     return View(
         times=times,
         track=track,
         scatter=max(float(facts.sensor.slow_error), _LEAST_SCATTER),
         depth_axis=axes @ facts.sensor.depth_axis,
-        travels=bool(travels(points, seen, tree) > 0.5 or np.median(length(track.pelvis)) > 0.3),
+        travels=moves,
+        tracker=_tracker(facts, tracked, moves),
+        length_spread=_length_spread(points, seen),
     )
