@@ -119,7 +119,7 @@ def _camera(
             "if you know which, give --offsets"
         )
     if found.dispute and views == 2:
-        doubts.append(f"{found.dispute} with the first view, and no third says which is right")
+        doubts.append(f"against the first view, {found.dispute}; no third says which is right")
     has_place = found.travels and reference.travels
     return replace(
         camera,

@@ -19,13 +19,10 @@ _JOINTS = ("elbow", "knee", "shoulder", "hip")
 # An elbow's or knee's angle lies between its two bones, and a shoulder's or hip's between the upper
 # bone and the trunk. Each row is of the left arm, right arm, left leg and right leg.
 _LINES = np.array([[prior.UPPER, prior.LOWER], [prior.UPPER, [prior.TRUNK] * 4]])
-_NAMES = np.repeat(_JOINTS, 2).reshape(2, 4)
 _INDICES = np.reshape(joints(*_JOINTS), (2, 4))
 # The least uncertainty that a view is credited with, in degrees. Uncertainty is stated from the
 # scatter of the bones' lengths, which says little of a tracker whose kind is unknown.
 _LEAST_KNOWN, _LEAST_UNKNOWN = 3.0, 7.0
-# A track's confidence is over this only for a joint that was observed and believed.
-_VALID = 0.8
 _POSE_BINS = 5
 # As a share of the frames that two views have in common.
 _LONGEST_LAPSE = 0.4
@@ -65,9 +62,9 @@ class AngleGaps(NamedTuple):
 
 
 def _angles(track: Track) -> tuple[Float[np.ndarray, "frames 2 4"], Bool[np.ndarray, "frames 2 4"]]:
-    """In degrees; and where every joint that an angle needs is valid."""
+    """In degrees; and where every joint that an angle needs was observed and believed."""
     lines = track.lines()[0]
-    tracked = prior.lines_seen(track.confidence[:, prior.JOINTS] > _VALID)
+    tracked = prior.lines_seen(track.confidence[:, prior.JOINTS] == 1)
     a, b = lines[:, _LINES[:, 0]], lines[:, _LINES[:, 1]]
     return np.degrees(np.arctan2(length(np.cross(a, b)), dot(a, b))), tracked[:, _LINES].all(2)
 

@@ -27,12 +27,14 @@ _ALIKE_ANGLE_DEVIATIONS, _MOST_BONE_DEVIATIONS = 1.9, 2.0
 # Views that are out of step look like two performances of one exercise, and so do views that share
 # only a sliver. Their angles and bones together must lie within an ellipse of these half-widths.
 _STRICT_ANGLE_DEVIATIONS, _STRICT_BONE_DEVIATIONS = 2.1, 1.05
-_IN_STEP_SECONDS, _SLIVER = 0.03, 0.3
+# Tracking error alone gives up to this lag or gain. A sliver is this share of the shorter view.
+_IN_STEP_SECONDS, _IN_STEP_GAIN, _SLIVER = 0.03, 0.05, 0.3
 # A partial overlap that is this far out of step was picked from among unrelated repetitions.
 _PARTIAL, _OUT_OF_STEP_SECONDS, _OUT_OF_STEP_GAIN = 0.7, 0.045, 0.15
-# A tracker's error lasts about the first of these seconds, so a short clip's does not average out.
-# A clip under the second shows no rhythm.
-_ERROR_SECONDS, _RHYTHM_SECONDS = 3.0, 8.0
+# A tracker's error lasts about this long, so a short clip's does not average out.
+_ERROR_SECONDS = 3.0
+# A shorter clip has too few repetitions to show a rhythm.
+_RHYTHM_SECONDS = 8.0
 
 
 class Mismatch(ValueError):
@@ -100,10 +102,11 @@ def _check_possible(found: _Evidence, scatter: float) -> None:
 
 
 def _check_rhythm(found: _Evidence, lag: float, gain: float) -> None:
+    """Views whose rhythm does not show one take must agree more closely in all else."""
     overlap = f"they fit for only {found.timing.lead.overlap:.1f} s of {found.seconds:.1f}"
     if found.timing.wanders:
         weakness = "they keep in step only if a clock wanders"
-    elif lag > _IN_STEP_SECONDS:
+    elif lag > _IN_STEP_SECONDS and gain > _IN_STEP_GAIN:
         weakness = f"they are out of step by {lag:.2f} s on average"
     elif found.share < _SLIVER:
         weakness = overlap
@@ -144,7 +147,7 @@ def _checked_evidence(
     most = _ALIKE_ANGLE_DEVIATIONS if are_alike and found.is_convincing else MOST_ANGLE_DEVIATIONS
     if found.angles.second_worst_limb > most:
         raise Mismatch(f"they show different takes or people: {found.describe_angles()}")
-    if are_alike and found.bones.overall > _MOST_BONE_DEVIATIONS:
+    if are_alike and found.bones.typical > _MOST_BONE_DEVIATIONS:
         raise Mismatch(f"they show different people: {found.bones.describe()}")
     return found
 

@@ -15,9 +15,7 @@ from kinematics.recovery import prior
 
 _PARTS = ("upper arms", "forearms", "thighs", "shanks", "hips' width", "shoulders' width", "trunk")
 # Each part's left and right line.
-_SIDES = np.r_[
-    np.arange(8).reshape(4, 2), np.c_[[prior.HIPS, prior.SHOULDERS, prior.TRUNK]] * [1, 1]
-]
+_SIDES = np.r_[:8, np.repeat([prior.HIPS, prior.SHOULDERS, prior.TRUNK], 2)].reshape(-1, 2)
 _LONG_LINES = np.r_[:8, prior.TRUNK]
 # The least relative error in a length, however steadily a known or an unknown tracker gives it.
 _LEAST_KNOWN, _LEAST_UNKNOWN = 0.02, 0.04
@@ -37,6 +35,11 @@ class BoneGaps(NamedTuple):
     def overall(self) -> float:
         """The deviations' root mean square."""
         return float(np.sqrt((self.deviations**2).sum() / max(len(self.parts), 1)))
+
+    @property
+    def typical(self) -> float:
+        """The deviations' median, which a tracker that misplaces the hips leaves alone."""
+        return float(np.median(self.deviations)) if self.parts else 0.0
 
     def describe(self) -> str:
         """The two parts that differ most."""
