@@ -140,8 +140,13 @@ def _pooled_recording(fusion: Fusion, recordings: Sequence[Recording]) -> Record
     hands[: len(first.hand_states)] = first.hand_states[
         : len(hands), :, :: -1 if fusion.reflected else 1
     ]
+    assumptions = first.assumptions
+    # The pooled spine, neck and toes are a mix of all the trackers'.
+    if len({each.assumptions.convention for each in recordings}) > 1:
+        assumptions = replace(assumptions, tracker="unknown", rest_posture=None)
     return replace(
         first,
+        assumptions=assumptions,
         positions=np.array([x.positions for x in fusion.observations]) * first.to_right_handed,
         confidence=np.array([x.confidence for x in fusion.observations]),
         tracked=np.any([each.tracked for each in recordings], 0),
@@ -197,6 +202,8 @@ def fuse_recordings(
     except CameraMismatch as error:
         odd, other = recordings[error.camera].path, recordings[error.other].path
         raise InputError(f"{odd}: cannot be fused with {other}: {error}") from error
+    if options.calibration is not None and len(fusion.motions) > 1:
+        raise InputError("--calibration: is one person's, but these recordings show several")
     pooled = _pooled_recording(fusion, recordings)
     cameras = tuple(
         _camera(each, found, first, fusion.findings[0], len(recordings))

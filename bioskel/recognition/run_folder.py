@@ -42,7 +42,7 @@ class Run:
     plugins: dict[str, str] = field(default_factory=dict)
     """A digest of the source of each stream or network of the user's."""
     start_from: str | None = None
-    """A digest of the run that was fine-tuned."""
+    """A digest of the run that was fine-tuned, or of the folder of `--weights`."""
     clip_seconds: list[float] = field(default_factory=list, compare=False)
     """The median and longest duration of the training clips."""
     training_digests: list[str] = field(default_factory=list, compare=False)

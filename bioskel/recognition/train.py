@@ -14,7 +14,7 @@ from bioskel.datasets import Clips, Listing, list_dataset
 from bioskel.datasets.holdout import hold_out
 from bioskel.errors import InputError, blaming
 from bioskel.io.calibration import load_limits
-from bioskel.io.files import option_files, taking_turns, text_digest
+from bioskel.io.files import file_digest, option_files, taking_turns, text_digest
 from bioskel.io.reading import check_options
 from bioskel.io.text import read_text
 from bioskel.options import ReadOptions, RecoveryOptions, TrainOptions
@@ -26,7 +26,7 @@ from bioskel.recognition.presets import choose_settings
 from bioskel.recognition.report import write_report
 from bioskel.recognition.run_folder import Run, earlier_run, load_run, save_run
 from bioskel.recognition.seeds import Summary, train_seeds
-from bioskel.recognition.settings import MtslSettings
+from bioskel.recognition.settings import MtslSettings, Settings
 from bioskel.recognition.split_record import describe_split, save_split
 from bioskel.recognition.store import Store, data_digest
 
@@ -82,7 +82,7 @@ def train(
             data="" if clips else str(options.data.absolute()),
             training_digests=origin.training_digests if origin else [],
             plugins=digests,
-            start_from=text_digest(replace(origin, data="")) if origin else None,
+            start_from=_starting_point(origin, settings),
         )
 
     hosts.check_same_work(text_digest(replace(planned, data=""), options.seeds, options.out))
@@ -155,3 +155,12 @@ def _fit(run: Run, recogniser: Recogniser, store: Store, folder: Path) -> Run:
     log.draw()
     save_run(run, folder)
     return run
+
+
+def _starting_point(origin: Run | None, settings: Settings) -> str | None:
+    """A digest of the run that is fine-tuned, or of weights that lie in a folder of the user's."""
+    if origin is not None:
+        return text_digest(replace(origin, data=""))
+    folder = getattr(settings, "weights", None)
+    files = sorted(Path(folder).glob("*.safetensors")) if folder else []
+    return text_digest(*map(file_digest, files)) if files else None

@@ -4,6 +4,7 @@ import importlib
 import inspect
 import os
 import sys
+from dataclasses import replace
 
 import jax
 import numpy as np
@@ -16,7 +17,9 @@ from bioskel.io import files
 from bioskel.options import ReadOptions, RecoveryOptions
 from bioskel.recognition.plugin_code import code_digests
 from bioskel.recognition.plugins import load_plugins
+from bioskel.recognition.presets import PRESETS
 from bioskel.recognition.store import Store
+from bioskel.recognition.train import _starting_point
 from kinematics import programs, sources
 from tests.conftest import ROOT
 from tests.support import take, write_classes
@@ -165,3 +168,11 @@ def test_a_plugin_edited_after_its_import_is_not_taken_for_the_new_one(tmp_path,
     path.write_text(PLUGIN.replace("np.abs", "np.square"))
     assert code_digests("plain", loaded) != code_digests("plain", load_plugins(path)["plain"])
     del sys.modules["my_streams"]
+
+
+def test_a_run_is_known_by_the_contents_of_its_starting_weights(tmp_path):
+    settings, digests = replace(PRESETS["paper"], weights=str(tmp_path)), set()
+    for content in (b"first", b"second", b"first"):
+        (tmp_path / "model.safetensors").write_bytes(content)
+        digests.add(_starting_point(None, settings))
+    assert len(digests) == 2

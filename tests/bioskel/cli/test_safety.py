@@ -71,7 +71,10 @@ def test_every_file_of_a_set_is_protected_and_outdated_ones_go(data, command, tm
     command(*arguments)
     np.save(data / "walk.npy", take())
     command(*arguments)
-    assert names(tmp_path / "o") == ["walk-a.bvh", "walk.body2.bvh", "walk.bvh"]
+    stems = ("walk-a", "walk.body2", "walk")
+    assert names(tmp_path / "o") == sorted(
+        x + end for x in stems for end in (".bvh", ".bioskel.txt")
+    )
     assert (tmp_path / "o" / "walk.body2.bvh").read_text() == "edited"
 
 
@@ -207,7 +210,7 @@ def test_a_passing_failure_drops_no_clip(error, features):
 
 @pytest.mark.parametrize("bug", [NameError, ValueError])
 @pytest.mark.parametrize(
-    "place", ["io.conventions.find_up", "io.readers.arrays.split_joints", "cli.tasks.quality_line"]
+    "place", ["io.assuming.find_up", "io.readers.arrays.split_joints", "cli.tasks.quality_line"]
 )
 def test_our_bugs_are_not_blamed_on_the_file(place, bug, data, command, monkeypatch, tmp_path):
     def fail(*_):
