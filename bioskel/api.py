@@ -70,7 +70,7 @@ def fuse(
     """One motion from several cameras' recordings of a take. `options` are those of `recover`.
 
     `offsets` say about how many seconds after the first recording each other one starts. An offset
-    that may be wrong raises a UserWarning.
+    that may be wrong, or a limb about which two views disagree, raises a UserWarning.
     """
     from bioskel.fusion import fuse_recordings
 
