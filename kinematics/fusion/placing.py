@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float
 
-from kinematics.fusion.view import Track
+from kinematics.cameras.view import Track
 from kinematics.model.rotations import length
 from kinematics.recovery import prior
 from kinematics.temporal.timeline import Times, mean_nearby

@@ -8,8 +8,8 @@ from jaxtyping import Float
 from scipy import fft
 from scipy.ndimage import maximum_filter1d
 
-from kinematics.fusion.placing import nearest_orthogonal
-from kinematics.fusion.view import Lines, LinesSeen, View
+from kinematics.cameras.placing import nearest_orthogonal
+from kinematics.cameras.view import Lines, LinesSeen, View
 from kinematics.temporal.timeline import Times
 
 STEP = 1 / 15

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Bool
 
-from kinematics.fusion.placing import Placement
-from kinematics.fusion.view import Track
+from kinematics.cameras.placing import Placement
+from kinematics.cameras.view import Track
 from kinematics.recovery.swaps import knees_bend_forward
 from kinematics.temporal.timeline import Times, mean_nearby
 
