@@ -1,6 +1,6 @@
 """Bodies, forward kinematics, fitting and recovery: pure functions on arrays."""
 
-from kinematics.costs import AngleSprings, Cost, PointTargets, per_frame
+from kinematics.costs import AngleSprings, Cost, PointTargets, per_angle, per_frame, per_joint
 from kinematics.fit import fit, solve
 from kinematics.model.body import (
     AAOS_LIMITS,
@@ -68,7 +68,9 @@ __all__ = [
     "joints",
     "knees_bend_forward",
     "median",
+    "per_angle",
     "per_frame",
+    "per_joint",
     "recover",
     "recover_all",
     "recover_online",

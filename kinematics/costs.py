@@ -4,7 +4,7 @@ A cost is a function `f(pose, positions)` of one frame that returns residuals, i
 equivalent. docs/extending.md has examples.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -55,6 +55,49 @@ class AngleSprings(NamedTuple):
 class PerFrame(NamedTuple):
     function: Callable[..., Any]
     data: tuple[Any, ...]
+
+
+class PerJoint(NamedTuple):
+    function: Callable[..., Any]
+    data: tuple[Any, ...]
+    joints: tuple[str, ...]
+    rotation: bool
+
+
+class PerAngle(NamedTuple):
+    function: Callable[..., Any]
+    data: tuple[Any, ...]
+    angles: tuple[str, ...]
+
+
+AnyCost = Cost | PerFrame | PerJoint | PerAngle
+
+
+def per_joint(
+    function: Callable[..., Any], *data: Any, joints: Sequence[str] = (), rotation: bool = False
+) -> PerJoint:
+    """The cost `function(position, *data)` on each joint or site of each frame.
+
+    Args:
+        data: Arrays that start with the batch axes and a joint axis. A residual that NaN data
+            makes NaN costs nothing, and nor does a joint whose data is all NaN.
+        joints: Names, in the order of that axis. The default is all of the skeleton's.
+        rotation: Calls `function(position, rotation, *data)`, with the matrix from the joint's
+            axes at rest to the world's.
+    """
+    return PerJoint(function, data, _names(joints), rotation)
+
+
+def per_angle(function: Callable[..., Any], *data: Any, angles: Sequence[str] = ()) -> PerAngle:
+    """The cost `function(radians, *data)` on each angle of each frame, as for `per_joint`.
+
+    The default is all angles, in the order of `skeleton.tree.angle_index`.
+    """
+    return PerAngle(function, data, _names(angles))
+
+
+def _names(names: Sequence[str]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)
 
 
 def per_frame(function: Callable[..., Any], *data: Any) -> PerFrame:

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import ArrayLike, Float
 
-from kinematics.costs import REST_STIFFNESS, Cost, PerFrame, angle_springs, point_targets
+from kinematics.costs import REST_STIFFNESS, AnyCost, angle_springs, point_targets
 from kinematics.model.body import HUMAN
 from kinematics.model.skeleton import Limits, Pose, Skeleton
 from kinematics.solvers.descent import Descent
@@ -25,7 +25,7 @@ def solve(
     limits: Limits | None = None,
     solver: Solver = DEFAULT_SOLVER,
     *,
-    costs: Sequence[Cost | PerFrame] = (),
+    costs: Sequence[AnyCost] = (),
     skeleton: Skeleton = HUMAN,
     start: Pose | None = None,
     stiffness: ArrayLike = REST_STIFFNESS,

@@ -24,7 +24,9 @@ def _place_joints(
 ) -> tuple[Float[Array, "joints 3"], Float[Array, "joints 3 3"]]:
     """Each round joins a joint's transform to its ancestor's, and so doubles how far it reaches."""
     tree, real = skeleton.tree, angles.dtype
-    bones = bone_lengths[tree.bone_of, None] * jnp.asarray(skeleton.rest_directions, real)
+    bones = skeleton.lengths_used(bone_lengths)[:, None] * jnp.asarray(
+        skeleton.rest_directions, real
+    )
     turns = from_euler(angles * tree.movable, jnp.asarray(skeleton.axes, real))
     ancestors = [tree.parent_or_self]
     while ancestors[-1][ancestors[-1]].any():

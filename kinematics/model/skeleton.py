@@ -8,10 +8,12 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, ArrayLike, Float
 
 from kinematics.model.tree import SIDES, Indices, Tree
+from kinematics.runtime.xla import array_library
 
 Limits = Float[Any, "joints 3 2"]
 Vector = Sequence[float] | Float[np.ndarray, "3"]
@@ -24,6 +26,18 @@ class Pose(NamedTuple):
     root_position: Float[Array, "*batch 3"]
     root_rotation: Float[Array, "*batch 3 3"]
     angles: Float[Array, "*batch joints 3"]
+
+    def __repr__(self) -> str:
+        return short_repr(self)
+
+
+def short_repr(record: Any) -> str:
+    """A named tuple, with its arrays' types and shapes in place of their values."""
+    fields = (
+        f"{name}={f'{x.dtype}{list(x.shape)}' if hasattr(x, 'dtype') else repr(x)}"
+        for name, x in record._asdict().items()
+    )
+    return f"{type(record).__name__}({', '.join(fields)})"
 
 
 @jax.tree_util.register_pytree_node_class
@@ -38,6 +52,9 @@ class Skeleton:
     """A typical body's, in metres."""
     axes: Float[Any, "joints 3 3"]
     limits: Limits
+
+    def __repr__(self) -> str:
+        return repr(self.tree).replace("Tree", "Skeleton")
 
     def tree_flatten(self) -> tuple[list[Any], Tree]:
         # Copies, because JAX remembers an array's converted type when `enable_x64` is switched.
@@ -58,6 +75,11 @@ class Skeleton:
     def joints(self, *names: str) -> Indices:
         return self.tree.joints(*names)
 
+    def lengths_used(self, bone_lengths: ArrayLike) -> Float[Array, "*batch joints"]:
+        """The length of the bone that ends at each joint. A site always keeps its own."""
+        given = jnp.asarray(bone_lengths, float)[..., self.tree.bone_of]
+        return jnp.where(self.tree.is_site, jnp.asarray(self.bone_lengths, float), given)
+
     def with_joint(
         self,
         name: str,
@@ -72,13 +94,38 @@ class Skeleton:
         Below a pair of joints, or if `paired`, it is a pair too: `direction` is the left one's.
         With `length_of`, the bone always has that other bone's length.
         """
+        if not 0 <= length < np.inf:
+            raise ValueError(f"{name}: a bone cannot be {length} m long")
+        along = _unit(direction, f"{name}: the direction")
+        return self._extended(name, parent, along, length, paired, length_of)
+
+    def with_site(
+        self, name: str, joint: str, offset: Vector | Array, paired: bool = False
+    ) -> "Skeleton":
+        """A point that moves with the bone that starts at `joint`, such as a heel or a marker.
+
+        `offset` is from that joint at rest, in metres, and `grad` reaches it. A site is numbered
+        and paired like a new joint, but `bone_lengths` do not move it.
+        """
+        xp = array_library(offset)
+        vector = xp.asarray(offset, float)
+        if vector.shape != (3,) or (xp is np and not np.isfinite(vector).all()):
+            raise ValueError(f"{name}: the offset must be three finite numbers")
+        length = xp.sqrt((vector**2).sum() + 1e-18)
+        body = self._extended(name, joint, vector / length, length, paired, None)
+        sites = self.tree.site_names + body.tree.names[len(self.tree) :]
+        return replace(body, tree=replace(body.tree, site_names=sites))
+
+    def _extended(
+        self, name: str, parent: str, along: Any, length: Any, paired: bool, length_of: str | None
+    ) -> "Skeleton":
         parents, tree = [self.tree.names[k] for k in self.joints(parent)], self.tree
         names = [name + side for side in SIDES] if paired or len(parents) == 2 else [name]
         if taken := set(names) & set(tree.names):
             raise ValueError(f"there is already a joint named {min(taken)!r}")
-        if not 0 <= length < np.inf:
-            raise ValueError(f"{name}: a bone cannot be {length} m long")
-        count, along = len(names), _unit(direction, f"{name}: the direction")
+        if parents[0] in tree.site_names:
+            raise ValueError(f"{parent} is a site, and can carry nothing")
+        count, xp = len(names), array_library(along, self.rest_directions)
         shared = [tree.names[k] for k in self.joints(length_of)] if length_of else names
         return Skeleton(
             Tree(
@@ -86,9 +133,10 @@ class Skeleton:
                 (*tree.parent_names, *(parents * 2)[:count]),
                 tree.angle_names + ((),) * count,
                 (*tree.length_names, *(shared * 2)[:count]),
+                tree.site_names,
             ),
-            np.concatenate([self.rest_directions, [along, along * LEFT_TO_RIGHT][:count]]),
-            np.concatenate([self.bone_lengths, [length] * count]),
+            xp.vstack([self.rest_directions, *[along, along * LEFT_TO_RIGHT][:count]]),
+            xp.hstack([self.bone_lengths, *[length] * count]),
             np.concatenate([self.axes, [np.eye(3)] * count]),
             np.concatenate([self.limits, np.zeros((count, 3, 2), np.float32)]),
         )
@@ -110,6 +158,8 @@ class Skeleton:
             else [("", about)]
         )
         for index, (side, own_axis) in zip(pair, sided, strict=True):
+            if self.tree.is_site[index]:
+                raise ValueError(f"{joint} is a site, and cannot turn")
             if index == 0 or len(angle_names[index]) == 3:
                 raise ValueError(f"{joint} already turns about three axes")
             if name + side in self.tree.angle_index:
@@ -124,12 +174,7 @@ class Skeleton:
         limits, index = np.array(self.limits), self.tree.angle_index
         # Unsided names go first, so that one side's own range wins.
         for name, (low, high) in sorted(degrees.items(), key=lambda item: item[0] in index):
-            angles = [index[a] for a in (name, *(name + side for side in SIDES)) if a in index]
-            if not angles:
-                known = dict.fromkeys(
-                    a.removesuffix(SIDES[0]).removesuffix(SIDES[1]) for a in index
-                )
-                raise ValueError(f"no angle is named {name!r}; the angles are {', '.join(known)}")
+            angles = self.tree.angles(name)
             if not -360 <= low <= high <= 360:
                 raise ValueError(
                     f"{name}: [{low}, {high}] is not a range within [-360, 360] degrees"
@@ -152,6 +197,7 @@ class Skeleton:
         order, tree = self.joints(*names), self.tree
         columns = (tree.names, tree.parent_names, tree.angle_names, tree.length_names)
         picked: list[Any] = [tuple(column[k] for k in order) for column in columns]
+        picked.append(tree.site_names)
         return replace(jax.tree.map(lambda table: table[order], self), tree=Tree(*picked))
 
 

@@ -29,9 +29,15 @@ class Tree:
     """Each joint's hinges, at most three, in the order in which they apply."""
     length_names: tuple[str, ...]
     """The joint whose bone's length each joint uses: itself, unless joints coincide."""
+    site_names: tuple[str, ...] = ()
+    """Those of `names` that are points fixed to a bone, at an offset that the skeleton holds."""
 
     def __len__(self) -> int:
         return len(self.names)
+
+    def __repr__(self) -> str:
+        sites = len(self.site_names)
+        return f"Tree({len(self) - sites} joints, {self.movable.sum()} hinges, {sites} sites)"
 
     def joints(self, *names: str) -> Indices:
         """Indices of the named joints; a name without its side gives the left, then the right."""
@@ -44,6 +50,19 @@ class Tree:
                 )
             found += [self.names.index(each) for each in group]
         return np.array(found, INDEX)
+
+    def angles(self, *names: str) -> tuple[tuple[int, int], ...]:
+        """Where the named angles stand in a pose's `angles`, with sides as for `joints`."""
+        index, found = self.angle_index, list[tuple[int, int]]()
+        for name in names:
+            group = [index[a] for a in (name, *(name + side for side in SIDES)) if a in index]
+            if not group:
+                known = dict.fromkeys(
+                    a.removesuffix(SIDES[0]).removesuffix(SIDES[1]) for a in index
+                )
+                raise ValueError(f"no angle is named {name!r}; the angles are {', '.join(known)}")
+            found += group
+        return tuple(found)
 
     def mask(self, *names: str) -> Bool[np.ndarray, " joints"]:
         return np.isin(np.arange(len(self)), self.joints(*names))
@@ -66,6 +85,10 @@ class Tree:
     @cached_property
     def parent_or_self(self) -> Int[np.ndarray, " joints"]:
         return np.maximum(self.parents, 0)
+
+    @cached_property
+    def is_site(self) -> Bool[np.ndarray, " joints"]:
+        return self.mask(*self.site_names)
 
     @cached_property
     def first_child(self) -> Int[np.ndarray, " joints"]:

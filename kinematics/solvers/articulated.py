@@ -124,7 +124,8 @@ class Articulated:
             jnp.asarray(x, real)[..., None]
             for x in (skeleton.rest_directions, skeleton.axes, skeleton.limits, problem.free)
         )
-        bones = (directions, lengths[skeleton.tree.bone_of], *points)
+        bones = (directions, skeleton.lengths_used(lengths.T).T, *points)
+        self._problem = problem
         self._directions, self._lengths, self._targets, self._weights = stored(
             [layout.by_joint(x) for x in bones]
         )
@@ -166,10 +167,19 @@ class Articulated:
         (bones, points, axes), layout = self._place(state), self._layout
         levers, miss = stored(skew(bones)), stored(self._targets - state.root - points)
         pulls = stored(inner(self._weights, miss[:, None]))
+        total, all_weights = inner(pulls, miss), self._weights
+        for own, data in zip(self._problem.costs, self._problem.frames.data, strict=True):
+            at = layout.joints.argsort()[list(own.joints)].astype(np.int32)
+            places = (points + state.root)[:, at].T
+            r = jax.vmap(jax.vmap(own.local))(places, data).T
+            j = jnp.transpose(jax.vmap(jax.vmap(jax.jacfwd(own.local)))(places, data), (2, 3, 1, 0))
+            total = total.at[at].add(inner(r, r))
+            pulls = pulls.at[:, at].add(-inner(j, r))
+            all_weights = all_weights.at[:, :, at].add(inner(j[:, None], j[:, :, None]))
         carried: dict[int, _Quadratic] = {}
         responses, pivots = list[_Response](), list[Lanes]()
         for number, level in reversed(list(enumerate(layout.levels))):
-            weights, pull = columns((self._weights, pulls), level.joints)
+            weights, pull = columns((all_weights, pulls), level.joints)
             own = jnp.concatenate([weights, pull[:, None]], 1)
             below = levels.sum_of_children(carried, level)
             below = below or _Quadratic(jnp.zeros((3, 7, *own.shape[2:]), own.dtype), 0 * own)
@@ -203,7 +213,7 @@ class Articulated:
         angles = joined(moved, state.angles)
         springs = self._hinges.stiffness * (state.angles - self._hinges.preferred) ** 2
         progress = Progress(
-            _over(add, inner(pulls, miss), springs) / 2,
+            _over(add, total, springs) / 2,
             _over(jnp.maximum, abs(motion), abs(angles - state.angles)),
             _over(jnp.minimum, joined([pivot[None], *pivots], pivot)) >= 0,
         )

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from kinematics.model.forward import forward_kinematics
-from kinematics.model.rotations import about_axis, compose, rotate
+from kinematics.model.rotations import about_axis, compose, from_small_turn, rotate
 from kinematics.model.skeleton import Pose, Skeleton
 from kinematics.solvers.problem import ROOT_FREEDOMS, Problem, hinges_of, moved
 
@@ -53,19 +53,23 @@ def _linearise(
     joints, carries, _ = _carrying(skeleton)
     columns = jnp.cross(axes[:, None], positions - positions[joints, None]) * carries[..., None]
 
+    spins = axes[:, None] * (carries | (joints[:, None] == np.arange(len(positions))))[..., None]
+    columns = jnp.stack([columns, spins])
+
     def residuals(change: Array, nudge: Array) -> Array:
-        travel = change[:_SHIFTS] + jnp.einsum(
-            "t,tjk->jk", change[_SHIFTS:], columns, precision="highest"
+        shift, turn = nudge + jnp.einsum(
+            "t,ctjk->cjk", change[_SHIFTS:], columns, precision="highest"
         )
-        return problem.residuals(moved(pose, change, skeleton), positions + travel + nudge)
+        placed = positions + change[:_SHIFTS] + shift, compose(from_small_turn(turn), rotations)
+        return problem.residuals(moved(pose, change, skeleton), *placed)
 
     return residuals, axes, columns
 
 
 def _no_change(pose: Pose, skeleton: Skeleton) -> tuple[Array, Array]:
-    return jnp.zeros(
-        ROOT_FREEDOMS + skeleton.tree.movable.sum(), pose.angles.dtype
-    ), jnp.zeros_like(pose.angles)
+    return jnp.zeros(ROOT_FREEDOMS + skeleton.tree.movable.sum(), pose.angles.dtype), jnp.zeros(
+        (2, *pose.angles.shape), pose.angles.dtype
+    )
 
 
 def cost_gradient(pose: Pose, problem: Problem) -> Float[Array, " freedoms"]:
@@ -85,7 +89,8 @@ def expand(pose: Pose, problem: Problem) -> Expansion:
 
     gradient, by_joint = jax.grad(weighted, (0, 1))(here, still)
     # A turn also turns the columns of the turns after it.
-    bending = jnp.matmul(axes, jnp.cross(columns, by_joint).sum(1).T, precision="highest")
+    by_shift, by_turn = jnp.cross(columns, by_joint[:, None]).sum(2)
+    bending = jnp.matmul(axes, (by_shift + by_turn / 2).T, precision="highest")
     bending = jnp.pad(bending * _carrying(problem.skeleton)[2], (_SHIFTS, 0))
     # The built-in residuals are linear in the joints and angles; a user's may curve.
     own = jax.hessian(weighted)(here, still) if problem.costs else 0.0

@@ -41,7 +41,11 @@ class _Search(NamedTuple):
 
 def stepper_for(problem: Problem) -> Stepper:
     """The articulated solver knows only the built-in costs, so any other takes the dense one."""
-    return Dense(problem) if problem.costs else Articulated(problem)
+    return (
+        Articulated(problem)
+        if all(c.joints and not c.takes_rotation for c in problem.costs)
+        else Dense(problem)
+    )
 
 
 def _choose(condition: Bool[Array, " frames"], yes: Any, no: Any) -> Any:
