@@ -3,7 +3,7 @@
 from kinematics.runtime import sources  # noqa: F401  (first, to see the files before they are loaded)
 
 # isort: split
-from kinematics.costs import AngleSprings, Cost, PointTargets, per_frame
+from kinematics.costs import AngleSprings, Cost, PointTargets, per_angle, per_frame, per_joint
 from kinematics.fit import fit, solve
 from kinematics.model.body import (
     AAOS_LIMITS,
@@ -70,7 +70,9 @@ __all__ = [
     "joints",
     "knees_bend_forward",
     "median",
+    "per_angle",
     "per_frame",
+    "per_joint",
     "recover",
     "recover_all",
     "recover_online",
