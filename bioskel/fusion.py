@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 from jaxtyping import Float
-from kinematics.cameras.entry import CameraMismatch, Finding, Footage, Fusion, fuse
 
 from bioskel.console import bracketed
 from bioskel.errors import InputError
@@ -15,6 +14,7 @@ from bioskel.pipeline import Recoverer, recover_recordings
 from bioskel.recording import Recording
 from bioskel.recovered import Recovered
 from kinematics import JOINT_NAMES, Joint, RecoveryConfig
+from kinematics.cameras.entry import CameraMismatch, Finding, Footage, Fusion, fuse
 
 _MOST_CAMERAS, _MOST_SECONDS, _MOST_FRAMES = 16, 3600, 500_000
 
