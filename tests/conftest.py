@@ -53,12 +53,9 @@ def quick_to_compile():
     """For large programs that run once on a few frames."""
     import jax
 
-    from kinematics.recovery.packing import program_of
-
     jax.config.update("jax_disable_most_optimizations", True)
     yield
     jax.config.update("jax_disable_most_optimizations", False)
-    program_of.cache_clear()  # Or later tests would get its slow code, and its rounding.
 
 
 @pytest.fixture
