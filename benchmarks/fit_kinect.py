@@ -19,7 +19,7 @@ from pairs import SCORED, Take, load, superposed
 from scipy.ndimage import gaussian_filter1d
 
 from bioskel.options import RecoveryOptions
-from bioskel.pipeline import recover_recordings
+from bioskel.recovery.pipeline import recover_recordings
 from kinematics import RecoveryConfig
 from kinematics.model.rotations import unit, unrotate
 from kinematics.recovery import kinect, prior

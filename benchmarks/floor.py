@@ -16,7 +16,7 @@ from scipy.optimize import least_squares
 
 import bioskel
 from bioskel.options import RecoveryOptions
-from bioskel.pipeline import recover_recordings
+from bioskel.recovery.pipeline import recover_recordings
 from kinematics import PARENTS, RecoveryConfig, joints
 
 ANKLES, DEPTH_METRES, PICK_UPS, SHOWN = joints("ankle"), 0.15, ("a01", "a02"), 10

@@ -20,8 +20,8 @@ from PIL import Image
 
 import bioskel
 from bioskel.cli.startup import start_jax
-from bioskel.fusion import Fused
-from bioskel.recording import Recording
+from bioskel.data.recording import Recording
+from bioskel.recovery.fusion import Fused
 from kinematics import joints
 
 LATEST_SECONDS, QUARTETS, STRANGERS = 3, 8, 40

@@ -24,7 +24,7 @@ from scipy.spatial.transform import Rotation
 
 import bioskel
 from bioskel.cli.startup import start_jax
-from bioskel.recording import Recording
+from bioskel.data.recording import Recording
 from kinematics import joints
 
 ARM = joints("shoulder_left", "elbow_left", "wrist_left", "hand_left")

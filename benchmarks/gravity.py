@@ -18,14 +18,14 @@ from pairs import ANKLES, HIPS, SCORED, load
 from scipy.spatial.transform import Rotation
 
 import bioskel
-from bioskel.analysis import gravity_cues
 from bioskel.cli.startup import start_jax
+from bioskel.data.clinical import gravity_cues
+from bioskel.data.recording import Recording
+from bioskel.data.recovered import Recovered
 from bioskel.io.finding import find_recordings
 from bioskel.io.vertical import axis_name, axis_vector
 from bioskel.options import RecoveryOptions
-from bioskel.pipeline import recover_recordings
-from bioskel.recording import Recording
-from bioskel.recovered import Recovered
+from bioskel.recovery.pipeline import recover_recordings
 
 TILTS, CUES = (0, 5, 10, 20), ("floor_contacts", "flight", "standing_legs", "seated_legs")
 Known = tuple[Recovered, np.ndarray]

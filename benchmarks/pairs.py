@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 import bioskel
-from bioskel.recording import Recording
+from bioskel.data.recording import Recording
 from kinematics import joints
 
 SCORED = joints("shoulder", "elbow", "wrist", "hip", "knee", "ankle")

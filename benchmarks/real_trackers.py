@@ -20,9 +20,9 @@ from scipy.ndimage import median_filter
 from scipy.signal import butter, sosfiltfilt
 
 from bioskel.cli.startup import start_jax
+from bioskel.data.recovered import Recovered
 from bioskel.options import RecoveryOptions
-from bioskel.pipeline import recover_recordings
-from bioskel.recovered import Recovered
+from bioskel.recovery.pipeline import recover_recordings
 from kinematics import RecoveryConfig, joints
 from kinematics.recovery import kinect
 

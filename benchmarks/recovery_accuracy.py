@@ -16,11 +16,11 @@ from scipy.signal import savgol_filter
 from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
+from bioskel.data.recording import Recording
+from bioskel.data.recovered import Recovered
 from bioskel.io.reading import read_file
 from bioskel.options import ReadOptions, RecoveryOptions
-from bioskel.pipeline import recover_recordings
-from bioskel.recording import Recording
-from bioskel.recovered import Recovered
+from bioskel.recovery.pipeline import recover_recordings
 from kinematics import ANGLE_INDEX, joints, recover_online
 
 SCORED = joints("head", "shoulder", "elbow", "wrist", "hip", "knee", "ankle")

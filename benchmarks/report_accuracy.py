@@ -14,15 +14,15 @@ from pairs import load
 from scipy.ndimage import gaussian_filter1d
 
 import bioskel
-from bioskel.analysis.angles import COLUMN
 from bioskel.analysis.findings import find_out
 from bioskel.analysis.gait import Step, find_gait
 from bioskel.analysis.standing import is_standing
 from bioskel.cli.startup import start_jax
+from bioskel.data.clinical.angles import COLUMN
+from bioskel.data.recovered import Recovered
 from bioskel.io.finding import find_recordings
 from bioskel.options import RecoveryOptions
-from bioskel.pipeline import recover_recordings
-from bioskel.recovered import Recovered
+from bioskel.recovery.pipeline import recover_recordings
 from kinematics import joints
 
 FPS, WALKS, LANDED_SHARE, STANDING_FILES = 30, "(slow|normal|brisk)? ?walk", 0.25, 60

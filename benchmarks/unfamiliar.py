@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 import bioskel
-from bioskel.clip_features import tabulate
 from bioskel.datasets import list_dataset
+from bioskel.encoding.clip_features import tabulate
 from bioskel.options import RecoveryOptions
-from bioskel.pipeline import recover_recordings
 from bioskel.recognition.familiarity import Familiar, outline
+from bioskel.recovery.pipeline import recover_recordings
 
 
 def main(dataset: Any, folder: str) -> None:

@@ -20,11 +20,12 @@ if TYPE_CHECKING:
         train,
         view,
     )
+    from bioskel.data.layouts import LAYOUTS  # noqa: F401
+    from bioskel.data.recording import Recording  # noqa: F401
+    from bioskel.data.recovered import Recovered  # noqa: F401
     from bioskel.datasets import Clips  # noqa: F401
     from bioskel.errors import InputError  # noqa: F401
-    from bioskel.io.layouts import LAYOUTS  # noqa: F401
-    from bioskel.recording import Recording  # noqa: F401
-    from bioskel.recovered import Recovered, load_recovered  # noqa: F401
+    from bioskel.io.recovered_file import load_recovered  # noqa: F401
 
 __version__ = "0.2.0"
 
@@ -37,11 +38,11 @@ _HOMES = {
     **dict.fromkeys(("train", "evaluate", "predict", "embed", "export"), "api"),
     "Clips": "datasets",
     "InputError": "errors",
-    "LAYOUTS": "io.layouts",
+    "LAYOUTS": "data.layouts",
     "assess": "analysis.quality",
-    "Recording": "recording",
-    "Recovered": "recovered",
-    "load_recovered": "recovered",
+    "Recording": "data.recording",
+    "Recovered": "data.recovered",
+    "load_recovered": "io.recovered_file",
 }
 __all__ = list(_HOMES)
 

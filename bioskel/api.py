@@ -8,23 +8,23 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bioskel.checking import checked, from_keywords
+from bioskel.data.recording import Recording
+from bioskel.data.recovered import Recovered
 from bioskel.errors import InputError, refuse_urls
 from bioskel.io.reading import check_options, read_array, read_file
 from bioskel.io.saving import save as save
 from bioskel.options import ReadOptions, RecoveryOptions, TrainOptions
-from bioskel.pipeline import recover_recordings
-from bioskel.recording import Recording
-from bioskel.recovered import Recovered
+from bioskel.recovery.pipeline import recover_recordings
 from kinematics import Cost, RecoveryConfig
 
 if TYPE_CHECKING:
     from bioskel.analysis.findings import Findings
     from bioskel.datasets import Clips
-    from bioskel.fusion import Fused
     from bioskel.recognition.evaluate import Metrics, Scored
     from bioskel.recognition.plugins import Plugin
     from bioskel.recognition.predict import Prediction, Predictor
     from bioskel.recognition.seeds import Summary
+    from bioskel.recovery.fusion import Fused
 
 Source = Recording | Path | str | np.ndarray
 
@@ -72,7 +72,7 @@ def fuse(
     `offsets` say about how many seconds after the first recording each other one starts. An offset
     that may be wrong, or a limb about which two views disagree, raises a UserWarning.
     """
-    from bioskel.fusion import fuse_recordings
+    from bioskel.recovery.fusion import fuse_recordings
 
     if not isinstance(sources, list | tuple):
         raise InputError("fuse takes a list of recordings, files or arrays")
@@ -90,7 +90,7 @@ def report(
     inputs: Sequence[Path | str] | Path | str, out: Path | str, **options: Any
 ) -> "list[Findings]":
     """Writes what the command does. A recording that cannot be used raises a UserWarning."""
-    from bioskel.reporting import write_report
+    from bioskel.viewer.reporting import write_report
 
     reading, recovery = from_keywords(options, ReadOptions, RecoveryOptions)
     inputs = [inputs] if isinstance(inputs, Path | str) else list(inputs)
@@ -105,7 +105,7 @@ def encode(
 ) -> dict[str, np.ndarray]:
     """The motion images `jea` and `jedm`, and the vector `mcstv`. With `streams`, their images
     instead, each (people, rows, frames, channels)."""
-    from bioskel.encoding import motion_images, stream_images
+    from bioskel.encoding.images import motion_images, stream_images
     from bioskel.recognition.plugins import streams_by_name
 
     if streams is None:

@@ -6,6 +6,7 @@ from typing import Literal
 
 from bioskel.checking import Checked
 
+DEFAULT_FPS = 30.0
 FRAME_RATES = (1.0, 2000.0)
 
 Units = Literal["m", "cm", "mm", "in"]

@@ -7,8 +7,8 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.transform import Rotation
 
 from bioskel import simulation
-from bioskel.clip_features import tabulate
-from bioskel.io.layouts import LAYOUTS
+from bioskel.data.layouts import LAYOUTS
+from bioskel.encoding.clip_features import tabulate
 from kinematics import HEALTHY_LIMITS, HUMAN, JOINT_NAMES, PARENTS, Observation, Pose, joints
 
 WITH_TIPS = (

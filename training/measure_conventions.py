@@ -2,7 +2,8 @@
 
 python training/measure_conventions.py FOLDER... [--only REGEX] [--person REGEX] [--layout NAME]
 
-It prints a row for bioskel/trackers.py. `--person` finds who a recording shows in its file's name.
+It prints a row for bioskel/data/trackers.py. `--person` finds who a recording shows in its
+file's name.
 A FOLDER may also be the corpus that training/train_prior.py describes.
 """
 
@@ -20,10 +21,10 @@ from tyro.conf import Positional
 import bioskel
 from bioskel.analysis.standing import is_standing
 from bioskel.cli.startup import start_jax
+from bioskel.data.recording import Recording
 from bioskel.io.finding import find_recordings
 from bioskel.options import RecoveryOptions
-from bioskel.pipeline import recover_recordings
-from bioskel.recording import Recording
+from bioskel.recovery.pipeline import recover_recordings
 from kinematics.model.posture import Posture, posture_of
 
 FEWEST_FRAMES = 10

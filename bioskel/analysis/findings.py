@@ -4,15 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bioskel.analysis.angles import COLUMN
 from bioskel.analysis.gait import Gait, find_gait
 from bioskel.analysis.quality import assess, notes_on
 from bioskel.analysis.summary import AngleSummary, summarise
-from bioskel.analysis.zero import describe_tracker, trial_zero
-from bioskel.console import bracketed
-from bioskel.measured import GRAVITY_ANGLES
-from bioskel.recording import Recording
-from bioskel.recovered import Recovered
+from bioskel.data.clinical.angles import COLUMN
+from bioskel.data.clinical.zero import describe_tracker, trial_zero
+from bioskel.data.measured import GRAVITY_ANGLES
+from bioskel.data.recording import Recording
+from bioskel.data.recovered import Recovered
+from bioskel.runtime.console import bracketed
 
 # Turning round is no joint's movement, and the solver's shoulder angles say the same again.
 _ASIDE = ("pelvis_rotation", "trunk_rotation", "shoulder_elevation", "shoulder_horizontal")

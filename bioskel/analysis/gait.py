@@ -11,8 +11,8 @@ import numpy as np
 from jaxtyping import Float
 from scipy.signal import find_peaks
 
-from bioskel.analysis.angles import COLUMN, SIDES, BodyAngles
-from bioskel.analysis.travel import travel_from_feet
+from bioskel.data.clinical.angles import COLUMN, SIDES, BodyAngles
+from bioskel.data.clinical.travel import travel_from_feet
 from kinematics import Joint, joints
 from kinematics.temporal.timeline import blurred
 

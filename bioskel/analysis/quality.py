@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Bool
 
-from bioskel.analysis.zero import describe_zero
-from bioskel.console import bracketed
-from bioskel.measured import name_parts
-from bioskel.recording import Recording
-from bioskel.recovered import Recovered
+from bioskel.data.clinical.zero import describe_zero
+from bioskel.data.measured import name_parts
+from bioskel.data.recording import Recording
+from bioskel.data.recovered import Recovered
+from bioskel.runtime.console import bracketed
 from kinematics import ANGLE_INDEX, DISTINCT_JOINTS, Joint
 from kinematics.model.rotations import length
 

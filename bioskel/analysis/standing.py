@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 from jaxtyping import Bool, Float
 
-from bioskel.analysis.angles import COLUMN, SIDES
-from bioskel.analysis.zero import JOINT_ANGLES, Zero, sided, zero_of
+from bioskel.data.clinical.angles import COLUMN, SIDES
+from bioskel.data.clinical.zero import JOINT_ANGLES, Zero, sided, zero_of
+from bioskel.data.measured import ANGLE_NAMES, GRAVITY_ANGLES
+from bioskel.data.recovered import Recovered
 from bioskel.errors import FileFault
-from bioskel.measured import ANGLE_NAMES, GRAVITY_ANGLES
-from bioskel.recovered import Recovered
 from kinematics import Joint, joints
 from kinematics.model.posture import posture_of
 from kinematics.model.rotations import dot, unit

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bioskel.analysis.angles import COLUMN, SIDES, BodyAngles
 from bioskel.analysis.repetitions import find_repetitions, peak_directions
+from bioskel.data.clinical.angles import COLUMN, SIDES, BodyAngles
 from kinematics.temporal.timeline import longest_step
 
 # An inferred extreme that is more degrees past the measured frames gets a note.

@@ -10,7 +10,6 @@ from typing import Any
 
 import jax
 
-from bioskel import hosts
 from bioskel.cli.pool import Pool, worker_pool
 from bioskel.cli.tasks import (
     MOST_FRAMES_SENT,
@@ -22,7 +21,6 @@ from bioskel.cli.tasks import (
     Stager,
     Written,
 )
-from bioskel.console import progress, say, warn
 from bioskel.errors import InputError, blaming
 from bioskel.io.files import option_files, settings_digest, taking_turns, text_digest
 from bioskel.io.finding import find_recordings
@@ -31,7 +29,9 @@ from bioskel.io.packed import is_packed
 from bioskel.io.reading import check_options
 from bioskel.io.writers.packed import write_recovered
 from bioskel.options import ReadOptions, RecoveryOptions
-from bioskel.pipeline import Recoverer, recover_recordings
+from bioskel.recovery.pipeline import Recoverer, recover_recordings
+from bioskel.runtime import hosts
+from bioskel.runtime.console import progress, say, warn
 from kinematics import Motion
 from kinematics.runtime.workers import chunks
 

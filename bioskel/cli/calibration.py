@@ -6,14 +6,14 @@ from pathlib import Path
 from bioskel.analysis.standing import refined_zero, whole_zero
 from bioskel.cli.batch import Tally
 from bioskel.cli.startup import start_jax
-from bioskel.console import say
 from bioskel.errors import InputError, blaming
 from bioskel.io.calibration import calibrate, save_calibration
 from bioskel.io.files import refuse_overwriting
 from bioskel.io.finding import find_recordings
 from bioskel.io.reading import check_options, read_each, read_file
 from bioskel.options import ReadOptions, RecoveryOptions
-from bioskel.pipeline import Recoverer
+from bioskel.recovery.pipeline import Recoverer
+from bioskel.runtime.console import say
 
 
 def calibrate_files(

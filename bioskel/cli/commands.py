@@ -13,10 +13,10 @@ import tyro
 from tyro.conf import Positional
 
 from bioskel.cli.startup import start_jax
-from bioskel.console import say, warn
 from bioskel.errors import InputError, refuse_urls
 from bioskel.options import Axes, Format, ReadOptions, RecoveryOptions, TrainOptions, is_levelled
-from bioskel.stopping import INTERRUPTED, stopping_on_signals
+from bioskel.runtime.console import say, warn
+from bioskel.runtime.stopping import INTERRUPTED, stopping_on_signals
 
 _READ, _RECOVERY = ReadOptions(), RecoveryOptions()
 
@@ -95,12 +95,12 @@ def fuse(
     """
     start_jax(device_per_core=True)
     from bioskel.analysis.quality import quality_line
-    from bioskel.fusion import fuse_recordings
     from bioskel.io.files import refuse_overwriting
     from bioskel.io.finding import find_recordings
     from bioskel.io.journal import write_own
     from bioskel.io.reading import check_options, read_file
     from bioskel.io.saving import files_for, format_of
+    from bioskel.recovery.fusion import fuse_recordings
 
     format_of(out)
     check_options(read)
@@ -134,7 +134,7 @@ def encode(
     """
     start_jax(device_per_core=True)
     from bioskel.cli.batch import process_files
-    from bioskel.encoding import encoded_files
+    from bioskel.encoding.images import encoded_files
     from bioskel.io.depth import find_depth
 
     return process_files(
@@ -177,7 +177,7 @@ def report(
     """
     start_jax(device_per_core=True)
     from bioskel.cli.batch import Tally
-    from bioskel.reporting import write_report
+    from bioskel.viewer.reporting import write_report
 
     tally = Tally()
     if entries := write_report(inputs, out, read, recovery, tally.fail, say):
@@ -190,7 +190,7 @@ def train(
 ) -> int:
     """Train an action classifier, and score it on the data set's test clips."""
     start_jax(device_per_core=False)
-    from bioskel import hosts
+    from bioskel.runtime import hosts
 
     with hosts.joined():
         from bioskel.recognition.train import train
@@ -298,7 +298,7 @@ def view(
     from bioskel.analysis.quality import quality_line
     from bioskel.io.reading import check_options, read_file
     from bioskel.io.stored import stored_pair
-    from bioskel.pipeline import recover_recordings
+    from bioskel.recovery.pipeline import recover_recordings
     from bioskel.viewer import check_destination, write_view
 
     check_destination(out, input)

@@ -7,14 +7,14 @@ import numpy as np
 
 from bioskel import simulation
 from bioskel.cli.batch import Tally
-from bioskel.console import say
 from bioskel.io.journal import write_own
 from bioskel.io.reading import read_each
+from bioskel.io.recovered_file import write_npz
 from bioskel.options import ReadOptions, RecoveryOptions, TrainOptions
-from bioskel.pipeline import recover_recordings
 from bioskel.recognition.predict import Predictor
 from bioskel.recognition.train import train
-from bioskel.recovered import write_npz
+from bioskel.recovery.pipeline import recover_recordings
+from bioskel.runtime.console import say
 from bioskel.viewer import write_view
 from kinematics import DISTINCT_JOINTS, Joint
 

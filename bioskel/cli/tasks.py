@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bioskel.analysis.quality import quality_line
+from bioskel.data.recording import Recording
+from bioskel.data.recovered import Recovered
 from bioskel.errors import InputError, blaming
 from bioskel.io.files import file_digest
 from bioskel.io.journal import Origin, Staged, Writer, stage
@@ -13,8 +15,6 @@ from bioskel.io.readers import check_file
 from bioskel.io.readers.frame_folders import recording_digest
 from bioskel.io.reading import read_file
 from bioskel.options import ReadOptions
-from bioskel.recording import Recording
-from bioskel.recovered import Recovered
 from kinematics import Motion
 
 Outputs = Callable[[Recording, Recovered], dict[str, Writer]]

@@ -14,6 +14,7 @@ from zipfile import ZipFile
 
 import numpy as np
 
+from bioskel.data.recording import Recording
 from bioskel.datasets.examples import Example, Listing, Split
 from bioskel.datasets.holdout import MIXED_SUBJECTS, with_test_clips
 from bioskel.datasets.subjects import read_subjects
@@ -30,8 +31,8 @@ from bioskel.io.packed import (
 from bioskel.io.readers.arrays import array_tracks, load_npy
 from bioskel.io.reading import standardise
 from bioskel.io.shared_options import SharedOptions, decide_options
+from bioskel.io.tracks import Tracks
 from bioskel.options import ReadOptions
-from bioskel.recording import Recording, Tracks
 
 _ST_GCN_DATA = r"(train|val|test)_data(_joint)?\.npy"
 

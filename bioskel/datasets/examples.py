@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from bioskel.data.recording import Recording
 from bioskel.errors import InputError
 from bioskel.options import ReadOptions
-from bioskel.recording import Recording
 
 Split = Literal["train", "val", "test"]
 SPLIT_WORDS: dict[str, Split] = {

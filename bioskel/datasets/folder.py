@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
+from bioskel.data.joint_names import plain
 from bioskel.datasets.examples import SPLIT_WORDS, Example, Listing
 from bioskel.datasets.groupings import find_subjects, is_subject_folder
 from bioskel.datasets.holdout import MIXED_SUBJECTS, with_test_clips
@@ -11,7 +12,6 @@ from bioskel.datasets.label_table import LabelTable, read_label_table
 from bioskel.datasets.subjects import folded
 from bioskel.errors import InputError, blaming
 from bioskel.io.finding import LABEL_TABLES, files_below, is_recovered
-from bioskel.io.joint_names import plain
 from bioskel.io.readers.frame_folders import frame_files, recording_digest
 
 

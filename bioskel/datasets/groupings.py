@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from bioskel.data.joint_names import plain, words_of
 from bioskel.datasets.examples import SPLIT_WORDS, Example
 from bioskel.datasets.holdout import MIXED_SUBJECTS, on_two_sides
 from bioskel.datasets.subjects import SUBJECT_WORDS, filled_down, same_spelling
 from bioskel.errors import FileFault
-from bioskel.io.joint_names import plain, words_of
 
 # Each possible source of subjects, in words for the user, and its value for each clip.
 Groupings = dict[str, list[str]]

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from bioskel.data.joint_names import plain
 from bioskel.datasets.examples import SPLIT_WORDS, Example, Split
 from bioskel.datasets.subjects import folded, read_subjects, subject_column
 from bioskel.errors import FileFault
-from bioskel.io.joint_names import plain
 from bioskel.io.readers.tables import check_complete, find_start, read_rows, sheets
 
 # Each column's headings, the best first.

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
+from bioskel.data.joint_names import plain, words_of
 from bioskel.errors import FileFault
-from bioskel.io.joint_names import plain, words_of
 
 # In plain spelling. Of several such columns, the one whose word comes first is used.
 SUBJECT_WORDS = [

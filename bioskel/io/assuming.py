@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 from jaxtyping import Float
 
-from bioskel.assumptions import Assumptions
+from bioskel.data.assumptions import Assumptions
+from bioskel.data.layouts import USUAL_UP
+from bioskel.data.trackers import find_tracker, rig_posture
 from bioskel.io import conventions
 from bioskel.io.identifying import Identified
-from bioskel.io.layouts import USUAL_UP
 from bioskel.io.vertical import axis_name, axis_vector, find_up
 from bioskel.options import ReadOptions
-from bioskel.trackers import find_tracker, rig_posture
 
 Sample = Float[np.ndarray, "frames 23 3"]
 

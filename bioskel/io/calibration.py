@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Float
 
+from bioskel.data.measured import ANGLE_NAMES
+from bioskel.data.recording import Recording
+from bioskel.data.recovered_arrays import NO_ZERO
 from bioskel.errors import FileFault, InputError, blaming
 from bioskel.io.journal import write_own
 from bioskel.io.text import read_json
-from bioskel.measured import ANGLE_NAMES
 from bioskel.options import RecoveryOptions
-from bioskel.recording import Recording
-from bioskel.recovered import NO_ZERO
 from kinematics import (
     AAOS_LIMITS,
     DISTINCT_JOINTS,

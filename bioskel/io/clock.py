@@ -6,9 +6,8 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from bioskel.errors import FileFault
-from bioskel.options import FRAME_RATES
+from bioskel.options import DEFAULT_FPS, FRAME_RATES
 
-DEFAULT_FPS = 30.0
 _YEAR = 365.25 * 86400
 # Seconds in each unit that clocks count in, and the years from which its clocks count.
 _UNITS = {

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Float
 
+from bioskel.data.recording import Recording
 from bioskel.errors import FileFault, blaming
 from bioskel.io.readers.depth import read_depth
-from bioskel.recording import Recording
 from encoders import mstm
 from kinematics import Joint
 

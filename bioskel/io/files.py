@@ -9,10 +9,10 @@ from typing import IO
 from uuid import uuid4
 
 import bioskel
-from bioskel import stopping
-from bioskel.console import warn
 from bioskel.errors import InputError, blaming, refuse_urls
 from bioskel.options import ReadOptions, RecoveryOptions
+from bioskel.runtime import stopping
+from bioskel.runtime.console import warn
 from kinematics.runtime import programs
 from kinematics.runtime.programs import jax_state
 from kinematics.runtime.sources import ENCODERS, KINEMATICS, source_digest

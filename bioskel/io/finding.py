@@ -7,10 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
-from bioskel.console import warn
 from bioskel.errors import InputError
 from bioskel.io.readers import looks_like_recording
 from bioskel.io.readers.frame_folders import covered_folders, frame_files
+from bioskel.runtime.console import warn
 
 LABEL_TABLES = ("labels.csv", "labels.xlsx")
 _RUN_FILES = (

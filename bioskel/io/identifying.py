@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
+from bioskel.data.joint_names import canonical_names
+from bioskel.data.layouts import LAYOUTS, Layout
 from bioskel.errors import FileFault
 from bioskel.io import conventions
-from bioskel.io.joint_names import canonical_names
-from bioskel.io.layouts import LAYOUTS, Layout, find_layout
+from bioskel.io.layout_files import find_layout
 from bioskel.io.named_joints import Sample, check_missed_limbs, refuse_skin_markers
-from bioskel.recording import Tracks
+from bioskel.io.tracks import Tracks
 from kinematics import median
 
 Points = Float[np.ndarray, "bodies frames joints 3"]

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Float, Int
 
-from bioskel.assumptions import Assumptions
+from bioskel.data.assumptions import Assumptions
 
 MEASURED, INFERRED, UNTRACKED = range(3)
 NOTES_SUFFIX = ".bioskel.txt"

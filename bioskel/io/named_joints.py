@@ -7,10 +7,10 @@ from itertools import product
 import numpy as np
 from jaxtyping import Float
 
+from bioskel.data.joint_names import canonical_names, plain
+from bioskel.data.layouts import Layout
 from bioskel.errors import FileFault
 from bioskel.io import conventions
-from bioskel.io.joint_names import canonical_names, plain
-from bioskel.io.layouts import Layout
 from kinematics import median
 
 Sample = Float[np.ndarray, "frames points 3"]

@@ -13,7 +13,7 @@ import numpy as np
 from bioskel.errors import FileFault, InputError, blaming, parsing
 from bioskel.io.padding import unpad
 from bioskel.io.readers.arrays import read_header
-from bioskel.recording import MOST_BODIES, Tracks, check_size
+from bioskel.io.tracks import MOST_BODIES, Tracks, check_size
 
 # By the width of CTR-GCN's rows: Kinect v2 or v1, with two people or one.
 _FLAT_JOINTS = {150: 25, 75: 25, 120: 20, 60: 20}

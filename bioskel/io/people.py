@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from bioskel.errors import FileFault
-from bioskel.recording import check_size
+from bioskel.io.tracks import check_size
 from kinematics import joints, median, shows_body
 
 Bodies = Float[np.ndarray, "bodies frames 23 3"]

@@ -7,22 +7,24 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import ArrayLike
 
-from bioskel.assumptions import Assumptions
+from bioskel.data.assumptions import Assumptions
+from bioskel.data.layouts import LAYOUTS, Layout
+from bioskel.data.recording import Recording
 from bioskel.errors import FileFault, InputError, blaming, parsing
 from bioskel.io import people
 from bioskel.io.assuming import work_out
 from bioskel.io.clock import frame_times
 from bioskel.io.finding import is_recovered
 from bioskel.io.identifying import identify
-from bioskel.io.layouts import LAYOUTS, Layout, read_mapping
+from bioskel.io.layout_files import read_mapping
 from bioskel.io.marks import stored_assumptions
 from bioskel.io.packed import is_packed, refuse_pickle
 from bioskel.io.readers import read_tracks
 from bioskel.io.readers.arrays import array_tracks
+from bioskel.io.recovered_file import load_recovered
+from bioskel.io.tracks import Tracks
 from bioskel.io.vertical import axis_vector
 from bioskel.options import FRAME_RATES, ReadOptions
-from bioskel.recording import Recording, Tracks
-from bioskel.recovered import load_recovered
 from kinematics import shows_body
 
 # Past this many frames over all bodies, a recording is held in float32.

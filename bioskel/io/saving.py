@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from bioskel.checking import checked
+from bioskel.data.recovered import Recovered
 from bioskel.errors import InputError, MachineError, blaming
 from bioskel.io.files import replacing
 from bioskel.io.finding import is_recovered
@@ -11,7 +12,6 @@ from bioskel.io.journal import Writer
 from bioskel.io.readers import read_tracks
 from bioskel.io.writers import writers
 from bioskel.options import Axes, Format
-from bioskel.recovered import Recovered
 
 
 def _holds_raw_recording(path: Path) -> bool:

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bioskel.data.layouts import USUAL_UP
 from bioskel.errors import FileFault
 from bioskel.io import conventions
-from bioskel.io.layouts import USUAL_UP
 from bioskel.io.reading import trace
+from bioskel.io.tracks import Tracks
 from bioskel.options import ReadOptions
-from bioskel.recording import Tracks
 
 _CLIPS_SAMPLED = 200
 # The tracker's usual vertical is kept if this share of the clips stand along it: the rest may lie.

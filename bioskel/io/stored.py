@@ -3,15 +3,16 @@
 from dataclasses import replace
 from pathlib import Path
 
+from bioskel.data.recording import Recording
+from bioskel.data.recovered import Recovered
 from bioskel.errors import FileFault, blaming
 from bioskel.io.assuming import with_flags
 from bioskel.io.calibration import calibrated_body, load_options
 from bioskel.io.clock import retimed
 from bioskel.io.finding import is_recovered
+from bioskel.io.recovered_file import load_recovered
 from bioskel.io.vertical import axis_vector
 from bioskel.options import ReadOptions, RecoveryOptions
-from bioskel.recording import Recording
-from bioskel.recovered import Recovered, load_recovered
 
 
 def _check_reading(recovered: Recovered, read: ReadOptions) -> None:

@@ -9,13 +9,13 @@ from pathlib import Path
 import jax
 import numpy as np
 
-from bioskel import hosts
-from bioskel.console import progress
 from bioskel.errors import InputError
 from bioskel.recognition.batches import TrainingBatches
 from bioskel.recognition.lesson import Curves
 from bioskel.recognition.model import compile_network
-from bioskel.stopping import uninterrupted
+from bioskel.runtime import hosts
+from bioskel.runtime.console import progress
+from bioskel.runtime.stopping import uninterrupted
 from networks import training
 from networks.checkpoints import Checkpoints
 from networks.streams import JOINT, Streams

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bioskel.console import say, warn
 from bioskel.datasets import Clips, Example, Listing, list_dataset
 from bioskel.datasets.examples import Split
 from bioskel.datasets.holdout import MIXED_SUBJECTS, hold_out
@@ -19,6 +18,7 @@ from bioskel.recognition.plugins import Plugins
 from bioskel.recognition.run_folder import Run, load_run
 from bioskel.recognition.split_record import clip_name, load_split, name_groups
 from bioskel.recognition.store import Store, data_digest
+from bioskel.runtime.console import say, warn
 
 _DROPPED_SHOWN = 10
 

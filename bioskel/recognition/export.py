@@ -9,10 +9,10 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
-from bioskel.clip_features import BY_FRAME, OUTWARDS
+from bioskel.data.layouts import LAYOUTS, Layout
+from bioskel.encoding.clip_features import BY_FRAME, OUTWARDS
 from bioskel.errors import InputError
 from bioskel.io.journal import write_own
-from bioskel.io.layouts import LAYOUTS, Layout
 from bioskel.recognition.model import at_precision
 from bioskel.recognition.plugins import Plugins
 from bioskel.recognition.run_folder import load_run

@@ -15,9 +15,9 @@ from typing import IO, Any
 
 import numpy as np
 
-from bioskel.console import warn
 from bioskel.errors import InputError, blaming
 from bioskel.io.files import replacing
+from bioskel.runtime.console import warn
 
 # After the arrays and the index: where the index starts, and the digest of all before it.
 _SEAL = struct.Struct("<Q32s")

@@ -8,9 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from bioskel.clip_features import choose
-from bioskel.recording import Recording
-from bioskel.recovered import Recovered
+from bioskel.data.recording import Recording
+from bioskel.data.recovered import Recovered
+from bioskel.encoding.clip_features import choose
 from encoders import Clip, body_height, clip_axes, estimate_up, jea_image
 from encoders.clip import pack
 from kinematics import AXES, DISTINCT_JOINTS, Joint

@@ -8,9 +8,9 @@ import jax
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from bioskel.data.recording import Recording
+from bioskel.data.recovered import Recovered
 from bioskel.recognition.store import Store
-from bioskel.recording import Recording
-from bioskel.recovered import Recovered
 
 # Class probabilities from each stream, and from "fused".
 Scores = dict[str, Float[np.ndarray, "clips classes"]]

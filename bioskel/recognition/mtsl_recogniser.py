@@ -16,15 +16,15 @@ from scipy.special import softmax
 from sklearn.model_selection import GroupKFold, KFold
 from sklearn.svm import LinearSVC
 
-from bioskel.console import progress
+from bioskel.data.recording import Recording
+from bioskel.data.recovered import Recovered
 from bioskel.errors import InputError
 from bioskel.io.depth import depth_maps
 from bioskel.io.files import replacing
 from bioskel.io.readers.arrays import load_npz
 from bioskel.recognition.lesson import Curves, Lesson, Scores, Verdicts
 from bioskel.recognition.settings import MtslSettings
-from bioskel.recording import Recording
-from bioskel.recovered import Recovered
+from bioskel.runtime.console import progress
 from encoders import STREAMS
 from encoders.clip import resample, unpack
 from encoders.descriptors import (

@@ -7,16 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
-from bioskel.console import bracketed
+from bioskel.data.recording import Recording
+from bioskel.data.recovered import Recovered
 from bioskel.errors import InputError, blaming
 from bioskel.io.depth import find_depth
 from bioskel.options import ReadOptions, override
-from bioskel.pipeline import recover_recordings
 from bioskel.recognition.lesson import Verdicts
 from bioskel.recognition.plugins import Plugins
 from bioskel.recognition.run_folder import load_run
-from bioskel.recording import Recording
-from bioskel.recovered import Recovered
+from bioskel.recovery.pipeline import recover_recordings
+from bioskel.runtime.console import bracketed
 
 _HOPS_PER_WINDOW = 4
 _SHORTEST_WINDOW_SECONDS = 0.2

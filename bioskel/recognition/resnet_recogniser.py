@@ -14,11 +14,12 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
-from bioskel.clip_features import MOST_BODIES
-from bioskel.console import say, warn
+from bioskel.data.recording import Recording
+from bioskel.data.recovered import Recovered
 from bioskel.datasets.holdout import hold_out
+from bioskel.encoding.clip_features import MOST_BODIES
 from bioskel.errors import InputError, parsing
-from bioskel.io.clock import DEFAULT_FPS
+from bioskel.options import DEFAULT_FPS
 from bioskel.recognition.batches import TrainingBatches, scoring_crops
 from bioskel.recognition.epochs import run_epochs
 from bioskel.recognition.familiarity import Familiar, outline
@@ -27,9 +28,8 @@ from bioskel.recognition.model import compile_network, load_pretrained, make_enc
 from bioskel.recognition.plugins import Plugins
 from bioskel.recognition.settings import ResNetSettings
 from bioskel.recognition.symmetry import safe_augmentation
-from bioskel.recording import Recording
-from bioskel.recovered import Recovered
-from bioskel.stopping import uninterrupted
+from bioskel.runtime.console import say, warn
+from bioskel.runtime.stopping import uninterrupted
 from encoders.augmentation import mirrored
 from encoders.clip import unpack, without
 from kinematics import Limits

@@ -7,7 +7,6 @@ from typing import Any
 
 import jax
 
-from bioskel.console import warn
 from bioskel.errors import FileFault, InputError, blaming, parsing
 from bioskel.io.calibration import load_limits
 from bioskel.io.files import replacing
@@ -17,6 +16,7 @@ from bioskel.recognition.lesson import Recogniser
 from bioskel.recognition.plugins import Plugins, plugin_digests
 from bioskel.recognition.presets import settings_from_json
 from bioskel.recognition.settings import MtslSettings, Settings
+from bioskel.runtime.console import warn
 from kinematics import Limits
 
 FORMAT_VERSION = 2

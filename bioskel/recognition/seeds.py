@@ -6,12 +6,12 @@ from dataclasses import asdict, dataclass, replace
 import jax
 import numpy as np
 
-from bioskel.console import say
 from bioskel.errors import InputError
 from bioskel.io.journal import write_own
 from bioskel.options import TrainOptions
 from bioskel.recognition.evaluate import Metrics
 from bioskel.recognition.run_folder import SEED_FOLDERS, as_json
+from bioskel.runtime.console import say
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,12 @@ from typing import Literal
 
 import numpy as np
 
-from bioskel import clip_features
+from bioskel.data.recording import Recording
+from bioskel.data.recovered import Recovered
+from bioskel.encoding import clip_features
 from bioskel.io.depth import KEY_ENERGY
 from bioskel.options import Fusion, People, Precision
 from bioskel.recognition import format_1
-from bioskel.recording import Recording
-from bioskel.recovered import Recovered
 from encoders.augmentation import Augmentation
 
 

@@ -12,17 +12,17 @@ from typing import IO, NamedTuple
 import jax
 import numpy as np
 
-from bioskel import hosts
-from bioskel.console import progress
+from bioskel.data.recording import Recording
+from bioskel.data.recovered import Recovered
 from bioskel.datasets import Example
 from bioskel.errors import InputError, MachineError, blaming
 from bioskel.io.files import cache_folder, file_digest, settings_digest, text_digest
 from bioskel.io.reading import check_options, read_file
 from bioskel.options import ReadOptions, RecoveryOptions
-from bioskel.pipeline import recover_recordings
 from bioskel.recognition.feature_file import FeatureFile
-from bioskel.recording import Recording
-from bioskel.recovered import Recovered
+from bioskel.recovery.pipeline import recover_recordings
+from bioskel.runtime import hosts
+from bioskel.runtime.console import progress
 
 # From a clip, given as frames of a recording and its depth file, to the array that is stored.
 Extract = Callable[[Recording, Recovered, slice, Path | None], np.ndarray]

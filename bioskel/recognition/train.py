@@ -8,8 +8,6 @@ from pathlib import Path
 import jax
 import numpy as np
 
-from bioskel import hosts
-from bioskel.console import say, warn
 from bioskel.datasets import Clips, Listing, list_dataset
 from bioskel.datasets.holdout import hold_out
 from bioskel.errors import InputError, blaming
@@ -29,6 +27,8 @@ from bioskel.recognition.seeds import Summary, train_seeds
 from bioskel.recognition.settings import MtslSettings, Settings
 from bioskel.recognition.split_record import describe_split, save_split
 from bioskel.recognition.store import Store, data_digest
+from bioskel.runtime import hosts
+from bioskel.runtime.console import say, warn
 
 
 def _listing(options: TrainOptions, clips: Clips | None) -> Listing:

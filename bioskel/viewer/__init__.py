@@ -3,11 +3,11 @@
 from functools import partial
 from pathlib import Path
 
+from bioskel.data.recording import Recording
+from bioskel.data.recovered import Recovered
 from bioskel.errors import InputError
 from bioskel.io.files import refuse_overwriting
 from bioskel.io.journal import write_own
-from bioskel.recording import Recording
-from bioskel.recovered import Recovered
 from bioskel.viewer.page import write_html
 from bioskel.viewer.pictures import write_gif, write_strip
 

@@ -10,10 +10,10 @@ import numpy as np
 from scipy.ndimage import binary_dilation
 
 from bioskel.analysis.quality import assess, notes_on
-from bioskel.encoding import motion_images, write_png
-from bioskel.measured import ANGLE_NAMES
-from bioskel.recording import Recording
-from bioskel.recovered import ALREADY_RECOVERED, Recovered
+from bioskel.data.measured import ANGLE_NAMES
+from bioskel.data.recording import Recording
+from bioskel.data.recovered import ALREADY_RECOVERED, Recovered
+from bioskel.encoding.images import motion_images, write_png
 from bioskel.viewer.html import document
 from bioskel.viewer.scene import BONE_COLOURS, MENDED, make_scene
 from kinematics import ANGLE_INDEX, DISTINCT_JOINTS, JOINT_NAMES, PARENTS

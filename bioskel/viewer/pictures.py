@@ -6,8 +6,8 @@ import numpy as np
 from jaxtyping import Bool, Float
 from PIL import Image, ImageDraw, ImageFont
 
-from bioskel.recording import Recording
-from bioskel.recovered import ALREADY_RECOVERED, Recovered
+from bioskel.data.recording import Recording
+from bioskel.data.recovered import ALREADY_RECOVERED, Recovered
 from bioskel.viewer.scene import BONE_COLOURS, MENDED, Scene, make_scene
 from kinematics import PARENTS
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from bioskel.recording import Recording
-from bioskel.recovered import Recovered
+from bioskel.data.recording import Recording
+from bioskel.data.recovered import Recovered
 from kinematics import JOINT_NAMES, Joint
 
 MENDED = "#d6283c"

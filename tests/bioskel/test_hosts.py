@@ -11,10 +11,10 @@ import jax
 import numpy as np
 import pytest
 
-from bioskel import hosts
 from bioskel.errors import InputError
 from bioskel.recognition import epochs
 from bioskel.recognition.presets import PRESETS
+from bioskel.runtime import hosts
 from tests.support import finish, loopback_hosts, take
 
 
@@ -115,8 +115,8 @@ LATE_HOST = """
 import sys, jax, numpy as np
 from pathlib import Path
 from threading import Event
-from bioskel import hosts
-from bioskel.stopping import stopping_on_signals
+from bioskel.runtime import hosts
+from bioskel.runtime.stopping import stopping_on_signals
 hosts._QUIET_SECONDS = 0
 with stopping_on_signals(), hosts.joined():
     if jax.process_index() == 1:
@@ -154,8 +154,8 @@ def test_hosts_meet_between_compiling_and_their_first_step(monkeypatch, tmp_path
 
 
 STILL_JOINING = """
-import threading, bioskel.stopping as stopping
-from bioskel import hosts
+import threading, bioskel.runtime.stopping as stopping
+from bioskel.runtime import hosts
 stopping._ANSWERING_SECONDS = 0
 threading.Timer(0.5, lambda: print("joining", flush=True)).start()
 with stopping.stopping_on_signals(), hosts.joined():

@@ -4,8 +4,8 @@ import bioskel
 from bioskel.datasets import list_dataset
 from bioskel.io.depth import depth_maps, find_depth
 from bioskel.options import ReadOptions, RecoveryOptions
-from bioskel.pipeline import recover_recordings
 from bioskel.recognition.store import Store
+from bioskel.recovery.pipeline import recover_recordings
 from kinematics import joints
 from tests.support import assert_valid_motion, error_mm, extract_table
 

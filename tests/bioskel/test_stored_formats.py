@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import bioskel
-from bioskel.analysis.zero import describe_zero
+from bioskel.data.clinical.zero import describe_zero
 from bioskel.io.calibration import load_calibration
 from bioskel.recognition.model import make_encoder
 from bioskel.recognition.run_folder import load_run

@@ -16,7 +16,7 @@ from bioskel.io.readers.msr import read_msr_skeleton
 from bioskel.io.readers.ntu import read_ntu
 from bioskel.io.readers.tables import sheets
 from bioskel.io.readers.trc import read_trc
-from bioskel.recording import MOST_FILE_BYTES, Tracks, check_size
+from bioskel.io.tracks import MOST_FILE_BYTES, Tracks, check_size
 
 # By how the name ends, in lower case.
 READERS: dict[str, Callable[[Path], Tracks]] = {

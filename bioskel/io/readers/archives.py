@@ -4,7 +4,7 @@ from pathlib import Path
 from zipfile import ZipFile
 
 from bioskel.errors import FileFault, parsing
-from bioskel.recording import MOST_FILE_BYTES
+from bioskel.io.tracks import MOST_FILE_BYTES
 
 
 def open_archive(path: Path) -> ZipFile:

@@ -12,7 +12,7 @@ from bioskel.io.clock import Clock, steady_clock
 from bioskel.io.readers.archives import open_archive
 from bioskel.io.readers.bare_numbers import MOST_PER_JOINT, read_bare_numbers, split_joints
 from bioskel.io.readers.confidence import as_confidence
-from bioskel.recording import MOST_FILE_BYTES, MOST_VALUES, Tracks, check_size
+from bioskel.io.tracks import MOST_FILE_BYTES, MOST_VALUES, Tracks, check_size
 
 _FEWEST_FLAT_COLUMNS = 18
 # An archive's array of confidences, the best first, and whether its name says that it has levels.

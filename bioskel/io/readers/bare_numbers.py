@@ -9,7 +9,7 @@ from jaxtyping import Float
 from bioskel.errors import FileFault
 from bioskel.io.clock import Clock
 from bioskel.io.readers.confidence import unnamed_confidence
-from bioskel.recording import MOST_JOINTS, Tracks
+from bioskel.io.tracks import MOST_JOINTS, Tracks
 
 _MSRC_COLUMNS = 81
 _MOST_LEADING, _MOST_TRAILING, MOST_PER_JOINT, _FEWEST_JOINTS = 4, 3, 14, 6

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from bioskel.errors import FileFault
-from bioskel.recording import check_size
+from bioskel.io.tracks import check_size
 
 Identities = Int[np.ndarray, "bodies frames"]
 

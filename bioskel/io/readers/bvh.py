@@ -14,7 +14,7 @@ from bioskel.io.clock import Clock
 from bioskel.io.marks import confidence_in
 from bioskel.io.readers.rigs import name_rig
 from bioskel.io.text import read_text
-from bioskel.recording import Tracks, check_size
+from bioskel.io.tracks import Tracks, check_size
 from kinematics import DISTINCT_JOINTS, JOINT_NAMES
 
 _MOTION = re.compile(r"MOTION\s+Frames:\s*(\d{1,20})\s+Frame\s+Time:\s*(\S+)", re.IGNORECASE)

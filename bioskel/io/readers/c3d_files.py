@@ -9,7 +9,7 @@ from bioskel.errors import FileFault, parsing
 from bioskel.io.clock import Clock
 from bioskel.io.marks import INFERRED, confidence_of
 from bioskel.io.readers.headings import UNIT_WORDS
-from bioskel.recording import Tracks, check_size
+from bioskel.io.tracks import Tracks, check_size
 
 _RESIDUAL = 3
 

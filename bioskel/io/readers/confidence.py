@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Float
 
-from bioskel.io.joint_names import plain
+from bioskel.data.joint_names import plain
 
 Confidence = Float[np.ndarray, "bodies frames joints"]
 

@@ -9,7 +9,7 @@ from jaxtyping import Real
 from bioskel.errors import FileFault
 from bioskel.io.readers import check_file
 from bioskel.io.readers.arrays import load_matlab
-from bioskel.recording import MOST_VALUES
+from bioskel.io.tracks import MOST_VALUES
 
 _HEADER_BYTES = 12
 

@@ -15,7 +15,7 @@ from bioskel.io.clock import Clock
 from bioskel.io.files import file_digest, text_digest
 from bioskel.io.readers.json_files import MOST_BYTES, is_one_frame, read_frames
 from bioskel.io.text import read_json
-from bioskel.recording import Tracks, check_size
+from bioskel.io.tracks import Tracks, check_size
 
 # EasyMocap's folder of joints, and those beside it that hold the same take in other forms.
 _JOINTS_FOLDER, _OTHER_FORMS = "keypoints3d", ("smpl", "vertices")

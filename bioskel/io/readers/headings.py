@@ -4,8 +4,8 @@ import re
 from itertools import islice, zip_longest
 from typing import NamedTuple
 
+from bioskel.data.joint_names import canonical_names, holds_positions, plain, words_of
 from bioskel.errors import FileFault
-from bioskel.io.joint_names import canonical_names, holds_positions, plain, words_of
 from bioskel.io.readers.confidence import LEVEL_KEYS, SCORE_KEYS
 from bioskel.io.readers.tables import DELIMITERS, lines_of, split_line
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from bioskel.data.joint_names import holds_positions, plain
 from bioskel.errors import FileFault
-from bioskel.io.joint_names import holds_positions, plain
 from bioskel.io.readers import headings, tables
 from bioskel.io.readers.bare_numbers import read_bare_numbers
 from bioskel.io.readers.bodies import assign_slots
@@ -17,7 +17,7 @@ from bioskel.io.readers.headings import LEVEL, SCORE, find_column
 from bioskel.io.readers.rows import Frames, find_frames
 from bioskel.io.readers.stamps import find_frame_key, time_keys
 from bioskel.io.readers.tables import Start, numbers
-from bioskel.recording import Tracks, check_size
+from bioskel.io.tracks import Tracks, check_size
 from kinematics import median
 
 if TYPE_CHECKING:

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bioskel.data.joint_names import plain
 from bioskel.errors import FileFault
 from bioskel.io.clock import Clock, steady_clock
-from bioskel.io.joint_names import plain
 from bioskel.io.readers.arrays import array_tracks
 from bioskel.io.readers.bodies import Sighting, gather_bodies
 from bioskel.io.readers.confidence import LEVEL_KEYS, SCORE_KEYS, as_confidence, level_of
@@ -22,7 +22,7 @@ from bioskel.io.readers.stamps import (
     written_seconds,
 )
 from bioskel.io.text import parse_json, read_text
-from bioskel.recording import MOST_BODIES, Tracks
+from bioskel.io.tracks import MOST_BODIES, Tracks
 
 # Python's objects take about ten times the text's size.
 MOST_BYTES = 1 << 30

@@ -7,7 +7,7 @@ import numpy as np
 from bioskel.errors import FileFault, parsing
 from bioskel.io.clock import steady_clock
 from bioskel.io.text import read_text
-from bioskel.recording import Tracks
+from bioskel.io.tracks import Tracks
 
 _JOINTS, _FPS = 20, 15
 

@@ -14,7 +14,7 @@ from bioskel.io.clock import steady_clock
 from bioskel.io.readers.bodies import Sighting, gather_bodies
 from bioskel.io.readers.confidence import from_levels
 from bioskel.io.text import read_lines
-from bioskel.recording import MOST_BODIES, Tracks, check_size
+from bioskel.io.tracks import MOST_BODIES, Tracks, check_size
 
 _JOINTS, _JOINT_FIELDS, _BODY_FIELDS = 25, 12, 10
 _HAND_STATE_FIELDS = [3, 5]

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Float
 
+from bioskel.data.joint_names import canonical_names
 from bioskel.errors import FileFault
-from bioskel.io.joint_names import canonical_names
 
 # A hand, foot or head that is this much shorter than the bone before it is only a stub.
 _STUB = 0.1

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from bioskel.data.joint_names import plain
 from bioskel.io.clock import Clock
-from bioskel.io.joint_names import plain
 
 _SECONDS = {
     **dict.fromkeys(("s", "sec", "secs", "seconds"), 1.0),

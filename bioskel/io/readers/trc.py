@@ -5,14 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
+from bioskel.data.joint_names import plain
 from bioskel.errors import FileFault
 from bioskel.io.clock import Clock
-from bioskel.io.joint_names import plain
 from bioskel.io.marks import confidence_in
 from bioskel.io.readers import tables
 from bioskel.io.readers.headings import UNIT_WORDS
 from bioskel.io.text import read_text
-from bioskel.recording import Tracks, check_size
+from bioskel.io.tracks import Tracks, check_size
 
 # In the files that we write: the name in the first line, and the decimals of each marker's x.
 OWN_NAME, OWN_DECIMALS = "bioskel.trc", 7

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bioskel.errors import FileFault, parsing
 from bioskel.io.readers.archives import open_archive
-from bioskel.recording import MOST_VALUES
+from bioskel.io.tracks import MOST_VALUES
 
 
 def _cell(value: object) -> str:

@@ -2,10 +2,12 @@
 
 from functools import partial
 
+from bioskel.data.clinical.angles import read_angles
+from bioskel.data.recovered import Recovered
 from bioskel.io.journal import Writer
 from bioskel.io.marks import NOTES_SUFFIX
+from bioskel.io.recovered_file import write_npz
 from bioskel.options import Axes, Format
-from bioskel.recovered import Recovered, write_npz
 
 MARKER_SET = ".markers.xml"
 _COMPANIONS = {"trc": (MARKER_SET,), "bvh": (NOTES_SUFFIX,)}
@@ -20,7 +22,6 @@ def writers(recovered: Recovered, format: Format, axes: Axes = "floor") -> dict[
     """A writer for each file, by what follows the stem. Only .npz and CSV hold several bodies."""
     if format == "npz":
         return {".npz": partial(write_npz, recovered)}
-    from bioskel.analysis.angles import read_angles
     from bioskel.io.writers.bvh import write_bvh, write_notes
     from bioskel.io.writers.exported import Exported
     from bioskel.io.writers.markers import write_c3d, write_trc
@@ -37,7 +38,11 @@ def writers(recovered: Recovered, format: Format, axes: Axes = "floor") -> dict[
         MARKER_SET: write_marker_set,
         NOTES_SUFFIX: write_notes,
     }
-    bodies = recovered.body_angles if axes == "floor" else read_angles(recovered, level=False)
+    bodies = (
+        recovered.body_angles
+        if axes == "floor"
+        else read_angles(recovered, recovered.gravity, level=False)
+    )
     return {
         f"{f'.body{number + 1}' if number else ''}{suffix}": partial(
             by_suffix[suffix], Exported(recovered, number, body, axes == "floor")

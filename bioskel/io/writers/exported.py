@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 from jaxtyping import Float, Int
 
-from bioskel.analysis.angles import BodyAngles
-from bioskel.analysis.zero import describe_zero
+from bioskel.data.clinical.angles import BodyAngles
+from bioskel.data.clinical.zero import describe_zero
+from bioskel.data.recovered import Recovered
 from bioskel.errors import FileFault
 from bioskel.io.marks import UNTRACKED, joint_states
-from bioskel.recording import MOST_FRAMES
-from bioskel.recovered import Recovered
+from bioskel.io.tracks import MOST_FRAMES
 
 Frames = Float[np.ndarray, " moments"] | Int[np.ndarray, " moments"]
 """Frames of the recording. A fraction lies between two."""

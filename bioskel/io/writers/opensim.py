@@ -7,11 +7,11 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 import numpy as np
 from jaxtyping import Float
 
-from bioskel.analysis.angles import COLUMN, SIDES, BodyAngles
+from bioskel.data.clinical.angles import COLUMN, SIDES, BodyAngles
+from bioskel.data.recovered import Recovered
 from bioskel.io.writers.exported import Exported
 from bioskel.io.writers.markers import PELVIS_MARKERS, RIGHT_HIP, TO_OPENSIM
 from bioskel.io.writers.tables import blocks, write_rows
-from bioskel.recovered import Recovered
 from kinematics import REST_DIRECTIONS, Joint, joints
 from kinematics.model.clinical import Rotations, continuous_zxy, pitched
 

@@ -10,16 +10,17 @@ from zipfile import ZipFile
 
 import numpy as np
 
-from bioskel.console import progress, say
+from bioskel.data.recording import Recording
+from bioskel.data.recovered import Recovered
 from bioskel.errors import InputError, MachineError, blaming, parsing
 from bioskel.io.packed import PackedArray, bodies_first, clip_tracks, open_packed
 from bioskel.io.padding import repad, unpad
 from bioskel.io.reading import Source, trace
+from bioskel.io.recovered_file import npy_header
 from bioskel.io.shared_options import decide_options
 from bioskel.io.writers.tracker import put_back
 from bioskel.options import ReadOptions
-from bioskel.recording import Recording
-from bioskel.recovered import Recovered, npy_header
+from bioskel.runtime.console import progress, say
 
 Recover = Callable[[Iterable[Recording]], Iterator[tuple[Recording, Recovered]]]
 Fail = Callable[[InputError], None]

@@ -5,9 +5,9 @@ from typing import IO
 
 import numpy as np
 
-from bioskel.analysis.zero import describe_zero
-from bioskel.measured import ANGLE_NAMES
-from bioskel.recovered import Recovered
+from bioskel.data.clinical.zero import describe_zero
+from bioskel.data.measured import ANGLE_NAMES
+from bioskel.data.recovered import Recovered
 from kinematics import ANGLE_INDEX, DISTINCT_JOINTS, JOINT_NAMES
 
 DISTINCT = JOINT_NAMES[:DISTINCT_JOINTS]

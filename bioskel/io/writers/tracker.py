@@ -3,9 +3,9 @@
 import numpy as np
 from jaxtyping import Bool, Float
 
-from bioskel.io.layouts import Layout
+from bioskel.data.layouts import Layout
+from bioskel.data.recovered import Recovered
 from bioskel.io.reading import Source
-from bioskel.recovered import Recovered
 from kinematics import DISTINCT_JOINTS, PARENTS, Joint, median
 
 Vectors = Float[np.ndarray, "frames 3"]

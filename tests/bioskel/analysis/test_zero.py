@@ -8,7 +8,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 import bioskel
-from bioskel.measured import ANGLE_NAMES
+from bioskel.data.measured import ANGLE_NAMES
 from bioskel.simulation import as_kinect25, film, pose_angles
 from kinematics import ANGLE_INDEX, Joint, joints
 from tests.support import drifting, in_layout, plumb, stroll, take

@@ -10,7 +10,7 @@ from tests.support import take
 # A worker has staged a file, the command is writing another, and its main thread is out of Python.
 BUSY = """
 import ctypes, signal, sys, threading
-import bioskel.cli, bioskel.cli.batch as batch, bioskel.stopping
+import bioskel.cli, bioskel.cli.batch as batch, bioskel.runtime.stopping
 from bioskel.io.files import replacing
 from bioskel.io.journal import stage
 def stay_busy(solved, stager, pool):
@@ -20,7 +20,7 @@ def stay_busy(solved, stager, pool):
         threading.Timer(0.2, lambda: print("busy", flush=True)).start()
         ctypes.CDLL(None).sleep(600)
 batch._stage_all = stay_busy
-bioskel.stopping._ANSWERING_SECONDS = 0.2 if sys.argv[1] == "deaf" else 600
+bioskel.runtime.stopping._ANSWERING_SECONDS = 0.2 if sys.argv[1] == "deaf" else 600
 sys.exit(bioskel.cli.main(sys.argv[2:]))
 """
 

@@ -9,7 +9,7 @@ from scipy.io import savemat
 
 import bioskel
 from bioskel import InputError
-from bioskel.io.layouts import LAYOUTS
+from bioskel.data.layouts import LAYOUTS
 from bioskel.io.readers import read_tracks
 from bioskel.io.readers.depth import read_depth
 from kinematics import Joint, joints

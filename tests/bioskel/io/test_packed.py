@@ -11,8 +11,8 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 import bioskel
+from bioskel.data.layouts import LAYOUTS
 from bioskel.datasets import list_dataset
-from bioskel.io.layouts import LAYOUTS
 from bioskel.io.writers.tracker import on_trackers_joints
 from bioskel.options import ReadOptions
 from bioskel.simulation import as_kinect25

@@ -11,7 +11,7 @@ import pytest
 from tensorboardX.proto.event_pb2 import Event
 
 import bioskel
-from bioskel.clip_features import tabulate
+from bioskel.encoding.clip_features import tabulate
 from bioskel.io.finding import files_below
 from bioskel.io.text import as_text
 from bioskel.recognition.run_folder import load_run

@@ -6,14 +6,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-
-from kinematics import HUMAN, MIRROR, Joint, RecoveryConfig, joints
 from kinematics.recovery.clips import find_spans
-from kinematics.recovery.config import Setup, by_angle
 from kinematics.recovery.describing import as_one_row, describe, describe_all
 from kinematics.recovery.detection import jump_surprise, passes_paper_checks, trust
-from kinematics.recovery.observation import mask_lost
 from kinematics.recovery.statistics import estimate_noise
+
+from kinematics import HUMAN, MIRROR, Joint, RecoveryConfig, joints
+from kinematics.recovery.config import Setup, by_angle
+from kinematics.recovery.observation import mask_lost
 from kinematics.recovery.swaps import mend_swaps
 from kinematics.recovery.tape import fill_gaps
 from kinematics.temporal.smoothing import differences, low_pass, smooth

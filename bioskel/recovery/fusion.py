@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Float
 
-from bioskel.console import bracketed
+from bioskel.data.recording import Recording
+from bioskel.data.recovered import Recovered
 from bioskel.errors import InputError
 from bioskel.options import RecoveryOptions
-from bioskel.pipeline import Recoverer, recover_recordings
-from bioskel.recording import Recording
-from bioskel.recovered import Recovered
+from bioskel.recovery.pipeline import Recoverer, recover_recordings
+from bioskel.runtime.console import bracketed
 from kinematics import JOINT_NAMES, Joint, RecoveryConfig
 from kinematics.cameras.entry import CameraMismatch, Finding, Footage, Fusion, fuse
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from bioskel.io.layouts import LAYOUTS, Layout
+from bioskel.data.layouts import LAYOUTS, Layout
 from kinematics import median
 from kinematics.model.posture import Posture, posture_of
 from kinematics.model.rotations import length

@@ -16,7 +16,7 @@ from contextlib import contextmanager, suppress
 from threading import Event, Lock, Thread, Timer, current_thread, main_thread
 from typing import Any, NoReturn, TypeVar
 
-from bioskel.console import warn
+from bioskel.runtime.console import warn
 
 Cleanup = TypeVar("Cleanup", bound=Callable[[], object])
 

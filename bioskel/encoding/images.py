@@ -9,11 +9,11 @@ from jaxtyping import Float
 from PIL import Image
 
 import encoders
-from bioskel.clip_features import MOST_BODIES, tabulate
+from bioskel.data.recording import Recording
+from bioskel.data.recovered import Recovered
+from bioskel.encoding.clip_features import MOST_BODIES, tabulate
 from bioskel.io.depth import KEY_ENERGY, depth_maps, find_depth
 from bioskel.io.journal import Writer
-from bioskel.recording import Recording
-from bioskel.recovered import Recovered
 from encoders.clip import unpack
 from encoders.encoder import Encoder
 from encoders.motion_images import ENCODED_JOINTS

@@ -3,10 +3,10 @@
 import numpy as np
 from jaxtyping import Bool, Float
 
+from bioskel.data.recording import Recording
+from bioskel.data.recovered import Recovered
 from bioskel.errors import FileFault
-from bioskel.io.clock import DEFAULT_FPS
-from bioskel.recording import Recording
-from bioskel.recovered import Recovered
+from bioskel.options import DEFAULT_FPS
 from encoders.clip import describe, nearness, pack
 from kinematics import HUMAN, PARENTS
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, get_args
 
+from bioskel.data.trackers import CONVENTIONS, RIG_SPREAD, Convention
 from bioskel.errors import FileFault, parsing
 from bioskel.options import Axis
-from bioskel.trackers import CONVENTIONS, RIG_SPREAD, Convention
 from kinematics.model.posture import Posture
 
 Vertical = Literal["flag", "format", "levelled", "posture"]

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float
 
-from bioskel.analysis.gravity import Gravity
-from bioskel.analysis.upright import Upright, stand_upright
-from bioskel.analysis.zero import Zero, trackers_zero, trial_zero, zero_doubt
-from bioskel.measured import ANGLE_NAMES, GRAVITY_ANGLES, shown_angles
-from bioskel.recovered import Recovered
+from bioskel.data.clinical.gravity import Gravity
+from bioskel.data.clinical.upright import Upright, stand_upright
+from bioskel.data.clinical.zero import Zero, trackers_zero, trial_zero, zero_doubt
+from bioskel.data.measured import ANGLE_NAMES, GRAVITY_ANGLES, shown_angles
+from bioskel.data.recovered_arrays import RecoveredArrays
 from kinematics import ANGLE_INDEX, PARENTS, Joint, joints
 from kinematics.model.clinical import (
     Rotations,
@@ -136,7 +136,7 @@ def _shows_twist(degrees: np.ndarray, noise: np.ndarray) -> Bool[np.ndarray, "fr
     return shown
 
 
-def _read(recovered: Recovered, number: int, body: Upright) -> BodyAngles:
+def _read(recovered: RecoveredArrays, gravity: Gravity, number: int, body: Upright) -> BodyAngles:
     at = (number, body.frames)
     degrees, noise = (
         np.degrees(x[at][:, *_SLOTS], dtype=float)
@@ -173,10 +173,13 @@ def _read(recovered: Recovered, number: int, body: Upright) -> BodyAngles:
         measured[:, foot] &= measured[:, hip] | (by_foot == 0)
     degrees -= [zero.get(name, 0.0) for name in ANGLE_NAMES]
     of_zero = zero_doubt(convention.spread) * [name not in trial for name in ANGLE_NAMES]
-    bias = np.hypot(of_zero, _gravity_doubt(body, pelvis, recovered.gravity))
+    bias = np.hypot(of_zero, _gravity_doubt(body, pelvis, gravity))
     return BodyAngles(body, degrees, noise, bias, tracked, measured, zero, pelvis, chest)
 
 
-def read_angles(recovered: Recovered, level: bool = True) -> list[BodyAngles]:
+def read_angles(
+    recovered: RecoveredArrays, gravity: Gravity, level: bool = True
+) -> list[BodyAngles]:
     """For each body. Without `level`, gravity is taken to lie along the input's up axis."""
-    return [_read(recovered, *each) for each in enumerate(stand_upright(recovered, level))]
+    bodies = stand_upright(recovered, gravity, level)
+    return [_read(recovered, gravity, *each) for each in enumerate(bodies)]

@@ -3,8 +3,8 @@
 import numpy as np
 from jaxtyping import Float
 
-from bioskel.measured import ANGLE_NAMES
-from bioskel.recovered import Recovered
+from bioskel.data.measured import ANGLE_NAMES
+from bioskel.data.recovered_arrays import RecoveredArrays
 from kinematics import ANGLE_INDEX, REST_DIRECTIONS, Joint
 from kinematics.model.posture import Posture
 
@@ -42,11 +42,11 @@ def zero_doubt(spread: Posture) -> Float[np.ndarray, " named_angles"]:
     return np.array([doubts.get(x, doubts.get(x.rpartition("_")[0], 0.0)) for x in ANGLE_NAMES])
 
 
-def trackers_zero(recovered: Recovered, body: int) -> Zero:
+def trackers_zero(recovered: RecoveredArrays, body: int) -> Zero:
     return zero_of(recovered.assumptions.convention.standing, recovered.bone_lengths[body])
 
 
-def trial_zero(recovered: Recovered, body: int) -> Zero:
+def trial_zero(recovered: RecoveredArrays, body: int) -> Zero:
     """That of a calibration's standing trial, which outranks the tracker's."""
     if body != recovered.assumptions.calibrated_body:
         return {}
@@ -54,7 +54,7 @@ def trial_zero(recovered: Recovered, body: int) -> Zero:
     return {name: x for name, x in zip(ANGLE_NAMES, degrees, strict=True) if np.isfinite(x)}
 
 
-def describe_tracker(recovered: Recovered) -> str:
+def describe_tracker(recovered: RecoveredArrays) -> str:
     tracker = recovered.assumptions.tracker
     return {
         "anatomical": "anatomical zero",
@@ -63,7 +63,7 @@ def describe_tracker(recovered: Recovered) -> str:
     }.get(tracker, f"zero of {tracker}")
 
 
-def describe_zero(recovered: Recovered) -> str:
+def describe_zero(recovered: RecoveredArrays) -> str:
     said, body = describe_tracker(recovered), recovered.assumptions.calibrated_body
     if not (trial := trial_zero(recovered, body)):
         return said

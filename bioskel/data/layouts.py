@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 from jaxtyping import Bool, Float
 
-from bioskel.errors import FileFault, InputError, blaming
-from bioskel.io.joint_names import KNOWN_NAMES, exact_names, plain
-from bioskel.io.text import read_json
+from bioskel.data.joint_names import exact_names
+from bioskel.errors import FileFault
 from kinematics import JOINT_NAMES
 
 Blend = dict[str, float]
@@ -182,34 +180,3 @@ LAYOUTS = {
 USUAL_UP = dict.fromkeys(
     ("kinect20", "kinect21", "kinect25", "msr20", "utd20"), "+y"
 ) | dict.fromkeys(("azure32", "mediapipe33"), "-y")
-
-
-def find_layout(name: str, count: int, names: Sequence[str] | None) -> Layout:
-    """A built-in layout, or the user's mapping file applied to a recording's joints."""
-    if name in LAYOUTS:
-        if count != len(LAYOUTS[name].joints):
-            raise FileFault(f"has {count} joints, but {name} has {len(LAYOUTS[name].joints)}")
-        return LAYOUTS[name]
-    joints, spelled = [""] * count, [plain(each) for each in names or ()]
-    for joint, source in read_mapping(name).items():
-        if isinstance(source, str) and plain(source) in spelled:
-            joints[spelled.index(plain(source))] = joint
-        elif isinstance(source, int) and 0 <= source < count:
-            joints[source] = joint
-        else:
-            raise FileFault(f"has no joint {source!r}, which {name} gives for {joint}")
-    return Layout(Path(name).name, tuple(joints))
-
-
-def read_mapping(name: str) -> dict[str, int | str]:
-    if not Path(name).is_file():
-        raise InputError(f"--layout {name}: neither a file nor one of {', '.join(LAYOUTS)}")
-    with blaming(name):
-        mapping = read_json(Path(name))
-        if not isinstance(mapping, dict):
-            raise FileFault('expected an object such as {"hip_left": 11, "head": "Kopf"}')
-        if unknown := [joint for joint in mapping if joint not in KNOWN_NAMES]:
-            raise FileFault(f"unknown joint {unknown[0]!r}; use {', '.join(KNOWN_NAMES)}")
-        if len({str(source) for source in mapping.values()}) < len(mapping):
-            raise FileFault("two joints are given the same source")
-    return mapping

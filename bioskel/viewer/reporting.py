@@ -14,7 +14,8 @@ import numpy as np
 from bioskel.analysis.findings import Findings, find_out
 from bioskel.analysis.gait import Step
 from bioskel.analysis.summary import AngleSummary
-from bioskel.console import progress
+from bioskel.data.recording import Recording
+from bioskel.data.recovered import Recovered
 from bioskel.errors import InputError, blaming
 from bioskel.io.calibration import load_options
 from bioskel.io.files import option_files, taking_turns
@@ -25,9 +26,8 @@ from bioskel.io.reading import check_options, read_each
 from bioskel.io.stored import stored_pair
 from bioskel.io.text import as_text
 from bioskel.options import ReadOptions, RecoveryOptions
-from bioskel.pipeline import recover_recordings
-from bioskel.recording import Recording
-from bioskel.recovered import Recovered
+from bioskel.recovery.pipeline import recover_recordings
+from bioskel.runtime.console import progress
 from bioskel.viewer.index import write_index
 from bioskel.viewer.page import write_html
 

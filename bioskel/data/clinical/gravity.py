@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from bioskel.analysis import gravity_cues
-from bioskel.analysis.gravity_cues import Cue, Slope
-from bioskel.analysis.travel import is_hip_centred
-from bioskel.assumptions import Assumptions
-from bioskel.recovered import Recovered
-from bioskel.trackers import CAMERAS
+from bioskel.data.assumptions import Assumptions
+from bioskel.data.clinical import gravity_cues
+from bioskel.data.clinical.gravity_cues import Cue, Slope
+from bioskel.data.clinical.travel import is_hip_centred
+from bioskel.data.recovered_arrays import RecoveredArrays
+from bioskel.data.trackers import CAMERAS
 from kinematics.model.rotations import unit
 
 # The chance that an input is level: in a laboratory's format, on a camera's own axes, and else.
@@ -77,7 +77,7 @@ def _weigh(cues: list[Cue], level_chance: float) -> _Explanation:
     return _Explanation(slope[:, 0], np.average(scatter, 0, weights), is_level, believed)
 
 
-def _cues(recovered: Recovered, axes: Float[np.ndarray, "3 3"]) -> list[Cue]:
+def _cues(recovered: RecoveredArrays, axes: Float[np.ndarray, "3 3"]) -> list[Cue]:
     """Of the body that is there longest, the surest first."""
     number = int(recovered.present.sum(1).argmax())
     frames = np.flatnonzero(recovered.present[number])
@@ -109,12 +109,12 @@ def _source(found: _Explanation, assumptions: Assumptions) -> str:
     return f"along {axis} by {cues}" if cues else f"assumed along {axis}"
 
 
-def _along_input_axis(recovered: Recovered, source: str, degrees: float = 0.0) -> Gravity:
+def _along_input_axis(recovered: RecoveredArrays, source: str, degrees: float = 0.0) -> Gravity:
     across = np.eye(3) - np.outer(recovered.up, recovered.up)
     return Gravity(recovered.up, np.radians(degrees) ** 2 * across, source)
 
 
-def find_gravity(recovered: Recovered) -> Gravity:
+def find_gravity(recovered: RecoveredArrays) -> Gravity:
     assumptions = recovered.assumptions
     if assumptions.vertical == "flag":
         return _along_input_axis(recovered, f"along {assumptions.up} as --up says")

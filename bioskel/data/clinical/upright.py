@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-from bioskel.analysis.travel import Points, is_hip_centred, travel_from_feet
-from bioskel.recovered import Recovered
+from bioskel.data.clinical.gravity import Gravity
+from bioskel.data.clinical.travel import Points, is_hip_centred, travel_from_feet
+from bioskel.data.recovered_arrays import RecoveredArrays
 from encoders import clip_axes
 from kinematics import Joint
 from kinematics.model.clinical import segment_rotations
@@ -35,7 +36,9 @@ def _middle(positions: Points) -> Float[np.ndarray, "2"]:
     return (path.min(0) + path.max(0)) / 2
 
 
-def stand_upright(recovered: Recovered, level: bool = True) -> list[Upright]:
+def stand_upright(
+    recovered: RecoveredArrays, gravity: Gravity, level: bool = True
+) -> list[Upright]:
     """The first body starts facing forward, and its path is centred on the origin. Without `level`,
     the input's axes are only named anew: its up is up, and its first other axis points left."""
     if level:
@@ -43,7 +46,7 @@ def stand_upright(recovered: Recovered, level: bool = True) -> list[Upright]:
         opening = recovered.root_rotation[0, recovered.present[0]][
             times <= times[0] + _HEADING_SECONDS
         ]
-        axes = clip_axes(opening, recovered.gravity.up)
+        axes = clip_axes(opening, gravity.up)
     else:
         up = recovered.up
         left = np.array([1.0, 0.0, 0.0]) if abs(up[0]) < 0.5 else np.array([0.0, -up[0], 0.0])

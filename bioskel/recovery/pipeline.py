@@ -10,11 +10,11 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from jaxtyping import Float
 
+from bioskel.data.recording import Recording
+from bioskel.data.recovered import Recovered
 from bioskel.errors import InputError
 from bioskel.io.calibration import calibrated_body, load_options
 from bioskel.options import RecoveryOptions
-from bioskel.recording import Recording
-from bioskel.recovered import Recovered
 from kinematics import (
     Cost,
     Descent,

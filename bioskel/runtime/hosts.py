@@ -14,9 +14,9 @@ import jax
 # No public name reaches the coordinator's key-value store.
 from jax._src.distributed import global_state
 
-from bioskel.console import warn
 from bioskel.errors import InputError
-from bioskel.stopping import on_stop, stop
+from bioskel.runtime.console import warn
+from bioskel.runtime.stopping import on_stop, stop
 
 _RUN_ALONE = "set JAX_NUM_PROCESSES=1 to run each on its own"
 _LEAVING_SECONDS, _QUIET_SECONDS, _POLLING_SECONDS = 5, 3, 0.5

@@ -1,0 +1,1 @@
+"""Clinical angles: the recovered motion stood upright, and read from the tracker's zero."""

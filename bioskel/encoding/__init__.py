@@ -1,0 +1,1 @@
+"""Turns recordings into the inputs of `encoders`, and those into images."""
