@@ -1,4 +1,7 @@
-"""The commands' jobs as functions. docs/python.md has examples."""
+"""The commands' jobs as functions. docs/python.md has examples.
+
+Options are named as the commands' flags, which `bioskel COMMAND --help` explains.
+"""
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -7,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bioskel.checking import checked, from_keywords
+from bioskel.checking import checked, from_keywords, with_options
 from bioskel.data.recording import Recording
-from bioskel.data.recovered import Recovered
+from bioskel.data.recovered import Recovered, check_pair
 from bioskel.errors import InputError, refuse_urls
 from bioskel.io.reading import check_options, read_array, read_file
 from bioskel.io.saving import save as save
-from bioskel.options import ReadOptions, RecoveryOptions, TrainOptions
+from bioskel.options import DatasetName, ReadOptions, RecoveryOptions, TrainOptions
 from bioskel.recovery.pipeline import recover_recordings
 from kinematics import Cost, RecoveryConfig
 
@@ -25,8 +28,12 @@ if TYPE_CHECKING:
     from bioskel.recognition.predict import Prediction, Predictor
     from bioskel.recognition.seeds import Summary
     from bioskel.recovery.fusion import Fused
+    from bioskel.viewer.notebook import InlinePage
 
 Source = Recording | Path | str | np.ndarray
+_with_recovery_options = with_options(
+    ReadOptions, RecoveryOptions, config=RecoveryConfig | Path | None
+)
 
 
 def _read(source: Source, options: ReadOptions) -> Recording:
@@ -38,8 +45,13 @@ def _read(source: Source, options: ReadOptions) -> Recording:
     return read_array(source, options)
 
 
+@with_options(ReadOptions)
 def read(source: Source, **options: Any) -> Recording:
-    """A file, or an array shaped like a `.npy` input. `options` are ReadOptions' fields."""
+    """Reads a file, or an array of shape (frames, joints, 3) or (bodies, frames, joints, 3).
+
+    An option that is left out is taken from the file or worked out, as the `notes` then say.
+    `bioskel recover --help` explains each.
+    """
     refuse_urls(source)
     [reading] = from_keywords(options, ReadOptions)
     if isinstance(source, Recording) and reading != ReadOptions():
@@ -55,19 +67,22 @@ def _recovery_options(
     return config, reading, recovery
 
 
+@_with_recovery_options
 def recover(source: Source, *, costs: Sequence[Cost] = (), **options: Any) -> Recovered:
-    """`options` are the fields of RecoveryOptions, and of ReadOptions for a file or an array.
+    """The anatomically valid motion of a recording, a file or an array.
 
-    `config` may also be a RecoveryConfig. `costs` see the recording on right-handed axes.
+    `bioskel recover --help` explains the options. `config` may also be a RecoveryConfig, and
+    `costs` see the recording on right-handed axes.
     """
     config, reading, recovery = _recovery_options(options)
     return next(recover_recordings([read(source, **vars(reading))], recovery, config, costs))[1]
 
 
+@_with_recovery_options
 def fuse(
     sources: Sequence[Source], *, offsets: Sequence[float] | None = None, **options: Any
 ) -> "Fused":
-    """One motion from several cameras' recordings of a take. `options` are those of `recover`.
+    """One motion from several cameras' recordings of a take. The options are those of `recover`.
 
     `offsets` say about how many seconds after the first recording each other one starts. An offset
     that may be wrong, or a limb about which two views disagree, raises a UserWarning.
@@ -86,10 +101,12 @@ def fuse(
     return fused
 
 
+@with_options(ReadOptions, RecoveryOptions)
 def report(
     inputs: Sequence[Path | str] | Path | str, out: Path | str, **options: Any
 ) -> "list[Findings]":
-    """Writes what the command does. A recording that cannot be used raises a UserWarning."""
+    """Writes tables and pages of angles and gait into the folder `out`, and gives their figures.
+    A recording that cannot be used raises a UserWarning."""
     from bioskel.viewer.reporting import write_report
 
     reading, recovery = from_keywords(options, ReadOptions, RecoveryOptions)
@@ -108,24 +125,42 @@ def encode(
     from bioskel.encoding.images import motion_images, stream_images
     from bioskel.recognition.plugins import streams_by_name
 
+    check_pair(recording, recovered)
     if streams is None:
         return motion_images(recording, recovered)
     return stream_images(recording, recovered, streams_by_name(streams))
 
 
-def view(recording: Recording, recovered: Recovered, path: Path | str) -> None:
-    """As .html, .gif or .png, by the name's ending."""
+def view(
+    recording: Recording, recovered: Recovered, path: Path | str | None = None
+) -> "InlinePage | None":
+    """Writes the two side by side as .html, .gif or .png, by the name's ending. With no path, it
+    gives the page, which a notebook shows inline."""
     from bioskel.viewer import write_view
+    from bioskel.viewer.notebook import InlinePage
 
+    check_pair(recording, recovered)
+    if path is None:
+        return InlinePage.of(recording, recovered)
     refuse_urls(path)
     write_view(recording, recovered, Path(path))
+    return None
 
 
+@with_options(
+    TrainOptions,
+    ReadOptions,
+    RecoveryOptions,
+    streams=Sequence[str | Callable] | None,
+    network=str | Callable | None,
+    plugins=Sequence[Path | str | Callable],
+)
 def train(
-    data: "Path | str | Clips", out: Path | str, dataset: Any = "folder", **options: Any
+    data: "Path | str | Clips", out: Path | str, dataset: DatasetName = "folder", **options: Any
 ) -> "Metrics | Summary":
-    """`options` are the fields of TrainOptions, ReadOptions and RecoveryOptions. `streams`,
-    `network` and `plugins` also take callables. With `seeds`, it gives their Summary."""
+    """Trains a recogniser into the run folder `out`, and gives its metrics, or with `seeds` their
+    Summary. `bioskel train --help` explains the options. `streams`, `network` and `plugins` also
+    take callables."""
     from bioskel.datasets import Clips
     from bioskel.recognition.plugins import take_plugins
     from bioskel.recognition.train import train
@@ -138,6 +173,7 @@ def train(
     return train(chosen[0], chosen[1], chosen[2], plugins, clips)
 
 
+@with_options(ReadOptions)
 def evaluate(
     run: Path | str,
     data: "Path | str | Clips | None" = None,
@@ -172,7 +208,7 @@ def _with_recordings(
 def predict(
     run: Path | str, *sources: Source, timeline: bool = False, plugins: "Sequence[Plugin]" = ()
 ) -> "list[Prediction]":
-    """Files and arrays are read with the options that the run was trained with."""
+    """The action in each source. Files and arrays are read with the run's own options."""
     predictor, recordings = _with_recordings(run, sources, plugins)
     return list(predictor.predict_each(recordings, timeline=timeline))
 

@@ -1,14 +1,17 @@
 """Holds options given in Python to their annotations, as the command line does."""
 
+import inspect
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import fields
 from numbers import Integral, Real
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Any, Literal, Union, get_args, get_origin
+from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 
 from bioskel.errors import InputError, refuse_urls
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 # A type, what may be given for it, how that is converted, and its name in a message.
 _SIMPLE: dict[Any, tuple[Any, Any, str]] = {
@@ -50,7 +53,8 @@ def checked(name: str, value: Any, kind: Any) -> Any:
         elif isinstance(value, _SIMPLE[choice][0]) and isinstance(value, bool) == (choice is bool):
             return _SIMPLE[choice][1](value)
     wanted = " or ".join(_describe(each) for each in _choices(kind) if each is not NoneType)
-    raise InputError(f"{name}={value!r}: must be {wanted}")
+    shown = f"<array of shape {value.shape}>" if getattr(value, "ndim", 0) else repr(value)
+    raise InputError(f"{name}={shown}: must be {wanted}")
 
 
 class Checked:
@@ -72,3 +76,27 @@ def from_keywords(keywords: Mapping[str, Any], *kinds: Any) -> list[Any]:
         kind(**{name: keywords[name] for name in group if name in keywords})
         for kind, group in zip(kinds, names, strict=True)
     ]
+
+
+def with_options(*kinds: Any, **annotations: Any) -> Callable[[Function], Function]:
+    """Shows a function's `**options` to `help` and `inspect.signature` as the fields of the
+    dataclasses `kinds`. `annotations` replace those of fields that take more in Python."""
+
+    def decorate(function: Function) -> Function:
+        signature = inspect.signature(function)
+        *own, _ = signature.parameters.values()
+        options = [
+            inspect.Parameter(
+                field.name,
+                inspect.Parameter.KEYWORD_ONLY,
+                default=field.default,
+                annotation=annotations.get(field.name, field.type),
+            )
+            for kind in kinds
+            for field in fields(kind)
+            if field.name not in signature.parameters
+        ]
+        vars(function)["__signature__"] = signature.replace(parameters=[*own, *options])
+        return function
+
+    return decorate

@@ -21,6 +21,14 @@ from kinematics.model.body import (
     joints,
 )
 from kinematics.model.forward import forward_kinematics, rest_pose
+from kinematics.model.local_rotations import local_rotations, pose_from_rotations
+from kinematics.model.mass import DE_LEVA, Segment, centre_of_mass
+from kinematics.model.rotations import (
+    from_axis_angle,
+    from_quaternion,
+    to_axis_angle,
+    to_quaternion,
+)
 from kinematics.model.skeleton import Limits, Pose, Skeleton
 from kinematics.recovery.config import RecoveryConfig
 from kinematics.recovery.entry import estimate_bone_lengths, recover, recover_all
@@ -32,6 +40,7 @@ from kinematics.solvers.descent import Descent
 from kinematics.solvers.gauss_newton import GaussNewton
 from kinematics.solvers.problem import Problem, Solution, Solver, Status
 from kinematics.temporal.timeline import LONGEST_BRIDGED_GAP, median
+from kinematics.temporal.velocities import velocities
 
 __all__ = [
     "AAOS_LIMITS",
@@ -40,6 +49,7 @@ __all__ = [
     "AXES",
     "AngleSprings",
     "Cost",
+    "DE_LEVA",
     "DISTINCT_JOINTS",
     "Descent",
     "GaussNewton",
@@ -60,19 +70,25 @@ __all__ = [
     "Problem",
     "REST_DIRECTIONS",
     "RecoveryConfig",
+    "Segment",
     "Skeleton",
     "Solution",
     "Solver",
     "Status",
+    "centre_of_mass",
     "estimate_bone_lengths",
     "fit",
     "forward_kinematics",
+    "from_axis_angle",
+    "from_quaternion",
     "joints",
     "knees_bend_forward",
+    "local_rotations",
     "median",
     "per_angle",
     "per_frame",
     "per_joint",
+    "pose_from_rotations",
     "recover",
     "recover_all",
     "recover_online",
@@ -80,4 +96,7 @@ __all__ = [
     "sharded",
     "shows_body",
     "solve",
+    "to_axis_angle",
+    "to_quaternion",
+    "velocities",
 ]

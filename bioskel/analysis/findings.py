@@ -13,6 +13,7 @@ from bioskel.data.measured import GRAVITY_ANGLES
 from bioskel.data.recording import Recording
 from bioskel.data.recovered import Recovered
 from bioskel.runtime.console import bracketed
+from kinematics.reprs import short_repr
 
 # Turning round is no joint's movement, and the solver's shoulder angles say the same again.
 _ASIDE = ("pelvis_rotation", "trunk_rotation", "shoulder_elevation", "shoulder_horizontal")
@@ -22,6 +23,8 @@ _FROM_TRUNK, _FROM_PELVIS = ("shoulder", "hip"), ("hip_flexion", "pelvis_tilt")
 class BodyFindings(NamedTuple):
     angles: list[AngleSummary]
     gait: Gait | None
+
+    __repr__ = short_repr
 
     @property
     def largest(self) -> list[AngleSummary]:
@@ -39,6 +42,8 @@ class Findings(NamedTuple):
     assumed_rate: str = ""
     """How the frame rate was guessed, if it was. Every time and speed depends on it."""
     assumed_units: str = ""
+
+    __repr__ = short_repr
 
 
 def _assumed(recovered: Recovered, number: int) -> dict[str, str]:

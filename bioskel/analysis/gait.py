@@ -14,6 +14,7 @@ from scipy.signal import find_peaks
 from bioskel.data.clinical.angles import COLUMN, SIDES, BodyAngles
 from bioskel.data.clinical.travel import travel_from_feet
 from kinematics import Joint, joints
+from kinematics.reprs import short_repr
 from kinematics.temporal.timeline import blurred
 
 CYCLE_ANGLES = ("hip_flexion", "knee_flexion", "ankle_dorsiflexion")
@@ -44,6 +45,8 @@ class Gait(NamedTuple):
     steps: list[Step]
     cycles: dict[str, Float[np.ndarray, "cycles 101"]]
     """Degrees from each heel strike to the same foot's next, by the angle's name."""
+
+    __repr__ = short_repr
 
     @property
     def cadence(self) -> float:

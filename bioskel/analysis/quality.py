@@ -8,7 +8,7 @@ from jaxtyping import Bool
 from bioskel.data.clinical.zero import describe_zero
 from bioskel.data.measured import name_parts
 from bioskel.data.recording import Recording
-from bioskel.data.recovered import Recovered
+from bioskel.data.recovered import Recovered, check_pair
 from bioskel.runtime.console import bracketed
 from kinematics import ANGLE_INDEX, DISTINCT_JOINTS, Joint
 from kinematics.model.rotations import length
@@ -49,6 +49,8 @@ def _longest_gap(valid: Bool[np.ndarray, "frames joints"], times: np.ndarray, st
 
 
 def assess(recording: Recording, recovered: Recovered) -> Quality:
+    """How much of the recording was mended, and how far the rest was moved."""
+    check_pair(recording, recovered)
     tracked = recovered.observed.any(1) & recording.tracked & _DISTINCT
     valid, present, step = recovered.valid, recovered.present, 1 / recovered.fps
     counted = present[..., None] & tracked[:, None]

@@ -14,9 +14,9 @@ from threading import Thread
 from typing import Any, NamedTuple
 
 import jax
-from jax._src.xla_bridge import backends_are_initialized
 
 from bioskel.errors import InputError, MachineError
+from kinematics.runtime.forks import jax_has_started
 from kinematics.runtime.workers import ahead, core_count
 
 _MOST_WORKERS, _FILES_FOR_A_WORKER = 12, 48
@@ -45,7 +45,7 @@ class Pool(NamedTuple):
 
 
 def _worker_count(files: int) -> int:
-    if backends_are_initialized():  # Called from a program, whose threads a fork would break.
+    if jax_has_started():  # Called from a program, whose threads a fork would break.
         return 0
     if (stated := os.getenv("BIOSKEL_WORKERS")) is None:
         return min(core_count(), _MOST_WORKERS, files // _FILES_FOR_A_WORKER) * (core_count() > 1)

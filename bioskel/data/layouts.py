@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
+import jax
 import numpy as np
 from jaxtyping import Bool, Float
 
 from bioskel.data.joint_names import exact_names
-from bioskel.errors import FileFault
-from kinematics import JOINT_NAMES
+from bioskel.errors import FileFault, InputError
+from kinematics import DISTINCT_JOINTS, JOINT_NAMES, Joint
+from kinematics.runtime.xla import array_library
 
 Blend = dict[str, float]
 
@@ -78,6 +81,9 @@ class Layout:
                 "name the joints in a mapping file and pass it as --layout"
             )
 
+    def __repr__(self) -> str:
+        return f"Layout({self.name!r}, {len(self.joints)} joints)"
+
     @property
     def has_trunk(self) -> bool:
         return _ENOUGH[0] <= set(self.joints)
@@ -99,10 +105,6 @@ class Layout:
                     break
         return matrix, tracked
 
-    @cached_property
-    def _is_whole(self) -> bool:
-        return bool(self.matrix.any(-1).all())
-
     @property
     def matrix(self) -> Float[np.ndarray, "23 joints"]:
         """Each of the model's joints as a blend of the tracker's; zeros if it cannot be made."""
@@ -113,14 +115,42 @@ class Layout:
         """The model's joints that this tracker measures."""
         return self._mapping[1]
 
-    def to_model(self, values: Float[np.ndarray, "*b joints k"]) -> Float[np.ndarray, "*b 23 k"]:
-        """Maps positions onto the model. A joint is NaN if any that it is made from is."""
-        matrix = self.matrix
-        if self._is_whole and np.isfinite(values).all():
-            return matrix @ values
-        lost = ~np.isfinite(values.sum(-1, keepdims=True))
-        spoiled = ((matrix > 0).astype(float) @ lost > 0) | ~matrix.any(-1, keepdims=True)
-        return np.where(spoiled, np.nan, matrix @ np.where(lost, 0.0, values))
+    @cached_property
+    def _inverse(self) -> Float[np.ndarray, "joints 23"]:
+        """Each of the tracker's joints as a blend of the model's; zeros if they do not fix it."""
+        # The model's root and girdles only repeat other joints.
+        rows = self.tracked & np.isin(range(len(JOINT_NAMES)), range(1, DISTINCT_JOINTS))
+        blends = self.matrix * rows[:, None]
+        inverse = np.linalg.pinv(blends).round(12)
+        inverse *= np.isclose(np.diag(inverse @ blends), 1)[:, None]
+        inverse[np.equal(self.joints, "spine_base"), Joint.SPINE_BASE] = 1.0
+        return inverse
+
+    def to_model(self, values: Float[Any, "*b joints k"]) -> Float[Any, "*b 23 k"]:
+        """Maps the tracker's joints onto the model's, in NumPy or JAX. A joint is NaN if any that
+        it is made from is."""
+        return _blend(self.matrix, values, self.name)
+
+    def from_model(self, values: Float[Any, "*b 23 k"]) -> Float[Any, "*b joints k"]:
+        """The way back. A joint whose place the model does not give, such as an ear, is NaN."""
+        return _blend(self._inverse, values, "the model")
+
+
+def _blend(
+    matrix: Float[np.ndarray, "made given"], values: Any, owner: str
+) -> Float[Any, "*batch made k"]:
+    xp, is_made = array_library(values), matrix.any(-1, keepdims=True)
+    if (values := xp.asarray(values)).shape[-2:-1] != matrix.shape[1:]:
+        raise InputError(
+            f"joints: shape {values.shape}; expected (..., {matrix.shape[1]}, 3) for {owner}"
+        )
+    if xp is np and is_made.all() and np.isfinite(values).all():
+        return matrix @ values
+    lost = ~xp.isfinite(values.sum(-1, keepdims=True))
+    # A GPU's matrix product would else round to three digits.
+    with jax.default_matmul_precision("highest"):
+        spoiled = ((matrix != 0).astype(float) @ lost > 0) | ~is_made
+        return xp.where(spoiled, np.nan, matrix @ xp.where(lost, 0.0, values))
 
 
 def _layout(name: str, order: str) -> Layout:

@@ -10,7 +10,12 @@ from bioskel.data.assumptions import Assumptions
 from kinematics import ADULT_BONE_LENGTHS, Joint, Observation, joints
 
 _ASSUMED = 0.4  # a confidence, under the half that makes a joint valid
-_REFLECTION = np.array([1.0, 1.0, -1.0])
+REFLECTION = np.array([1.0, 1.0, -1.0])
+
+
+def describe_extent(bodies: int, times: Float[np.ndarray, " frames"]) -> str:
+    people = "1 body" if bodies == 1 else f"{bodies} bodies"
+    return f"{people}, {len(times)} frames in {times[-1] - times[0]:.2f} s"
 
 
 @dataclass(frozen=True)
@@ -32,10 +37,16 @@ class Recording:
     assumptions: Assumptions = field(default_factory=Assumptions)
     """The part of that on which results depend."""
 
+    def __repr__(self) -> str:
+        return (
+            f"Recording({str(self.path)!r}: {describe_extent(len(self.positions), self.times)}, "
+            f"{self.tracked.sum()} of {len(self.tracked)} joints tracked)"
+        )
+
     @property
     def to_right_handed(self) -> Float[np.ndarray, "3"]:
         """Signs that turn the input's axes right-handed, and back again."""
-        return _REFLECTION if self.mirrored else np.ones(3)
+        return REFLECTION if self.mirrored else np.ones(3)
 
     def observations(self) -> list[Observation]:
         return [

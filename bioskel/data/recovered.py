@@ -8,21 +8,29 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Bool, Float
 
+from bioskel.checking import checked
 from bioskel.data.assumptions import Assumptions
 from bioskel.data.clinical.angles import BodyAngles, read_angles
 from bioskel.data.clinical.gravity import Gravity, find_gravity
 from bioskel.data.measured import ANGLE_NAMES, measured_angles, observed_joints
-from bioskel.data.recording import Recording
+from bioskel.data.recording import REFLECTION, Recording, describe_extent
 from bioskel.data.recovered_arrays import RecoveredArrays
 from bioskel.errors import InputError
-from kinematics import Limits, Motion
+from kinematics import DE_LEVA, HUMAN, Limits, Motion, Pose, Segment, centre_of_mass, velocities
+from kinematics.model.mass import mass_shares
 
 ALREADY_RECOVERED = "already recovered"
+# The centre of mass is unknown while the joints that were not observed carry more of the mass than
+# this. That allows for a tracker that has no hands or feet.
+_MOST_UNOBSERVED_MASS = 0.05
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Recovered(RecoveredArrays):
     """Metres and radians, on the input's own axes, frame for frame with the input."""
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({describe_extent(len(self.positions), self.times)})"
 
     @classmethod
     def assemble(
@@ -95,6 +103,30 @@ class Recovered(RecoveredArrays):
         """False where `degrees` is inferred, or not tracked."""
         return self._by_frame(name, "measured", False)
 
+    def degrees_per_second(self, name: str) -> Float[np.ndarray, "bodies frames"]:
+        """The velocity of `degrees`."""
+        return velocities(self.degrees(name), self.times, -1, self.longest_step)
+
+    def velocities(self) -> Float[np.ndarray, "bodies frames 23 3"]:
+        """Each joint's, in metres a second on the input's axes. NaN where it is not `observed`."""
+        observed = np.where(self.observed[..., None], self.positions, np.nan)
+        return velocities(observed, self.times, longest_step=self.longest_step)
+
+    def centre_of_mass(
+        self, segments: Sequence[Segment] = DE_LEVA["average"]
+    ) -> Float[np.ndarray, "bodies frames 3"]:
+        """By default from assumed population averages. NaN where joints that carry over 5% of the
+        mass are not `observed`."""
+        is_known = ~self.observed @ abs(mass_shares(segments, HUMAN)) <= _MOST_UNOBSERVED_MASS
+        return np.where(is_known[..., None], centre_of_mass(self.positions, segments), np.nan)
+
+    @property
+    def pose(self) -> Pose:
+        """For `kinematics`, whose axes are right-handed: z is negated if the input is mirrored."""
+        signs = REFLECTION if self.mirrored else np.ones(3)
+        root = self.positions[..., 0, :] * signs, self.root_rotation * signs[:, None]
+        return Pose._make([*root, self.angles])
+
     def as_recording(self, path: Path) -> Recording:
         """Stands in for the raw recording, where only this was kept."""
         positions = np.where(self.observed[..., None], self.positions, np.nan)
@@ -111,4 +143,15 @@ class Recovered(RecoveredArrays):
             self.mirrored,
             notes,
             self.assumptions,
+        )
+
+
+def check_pair(recording: Recording, recovered: Recovered) -> None:
+    """For the functions that take a recording with its own recovery."""
+    checked("recording", recording, Recording)
+    checked("recovered", recovered, Recovered)
+    if recovered.positions.shape != recording.positions.shape:
+        raise InputError(
+            f"recovered: its positions have shape {recovered.positions.shape}; expected "
+            f"{recording.positions.shape}, as in {recording.path}"
         )

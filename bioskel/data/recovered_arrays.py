@@ -50,11 +50,17 @@ class RecoveredArrays:
         return bool(np.linalg.det(self.root_rotation[0, 0]) < 0)
 
     @cached_property
+    def longest_step(self) -> float:
+        """Frames that are more seconds apart have a pause between them."""
+        steps = np.diff(self.times)
+        if not (steps > _HOLE_SECONDS).any():
+            return _HOLE_SECONDS
+        return max(_HOLE_SECONDS, _HOLE_STEPS * float(np.median(steps)))
+
+    @cached_property
     def holes(self) -> Bool[np.ndarray, " steps"]:
         """The steps between frames in which the recording paused."""
-        steps = np.diff(self.times)
-        is_long = steps > _HOLE_SECONDS
-        return is_long & (steps > _HOLE_STEPS * np.median(steps)) if is_long.any() else is_long
+        return np.diff(self.times) > self.longest_step
 
     @property
     def fps(self) -> float:

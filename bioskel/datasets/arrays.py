@@ -33,6 +33,7 @@ from bioskel.io.reading import standardise
 from bioskel.io.shared_options import SharedOptions, decide_options
 from bioskel.io.tracks import Tracks
 from bioskel.options import ReadOptions
+from kinematics.reprs import short_repr
 
 _ST_GCN_DATA = r"(train|val|test)_data(_joint)?\.npy"
 
@@ -47,6 +48,8 @@ class Clips:
     subjects: Sequence[Any] | np.ndarray | None = None
     splits: Sequence[str] | np.ndarray | None = None
     """train, val or test."""
+
+    __repr__ = short_repr
 
 
 def _class_names(labels: Any) -> list[str]:

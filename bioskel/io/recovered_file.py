@@ -59,6 +59,7 @@ def write_npz(recovered: Recovered, file: IO[bytes]) -> None:
 
 
 def load_recovered(path: Path | str) -> Recovered:
+    """Reads an `.npz` that `save` or `bioskel recover` wrote, in this or an earlier version."""
     with blaming(path):
         arrays = load_npz(Path(path))
         if (

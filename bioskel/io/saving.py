@@ -46,6 +46,7 @@ def files_for(recovered: Recovered, path: Path, axes: Axes) -> dict[Path, Writer
 def save(recovered: Recovered, path: Path | str, axes: Axes = "floor") -> None:
     """In the format of the name's ending. It replaces a file of that name, unless that is a raw
     recording."""
+    checked("recovered", recovered, Recovered)
     files = files_for(recovered, Path(path), checked("axes", axes, Axes))
     for each in filter(_holds_raw_recording, files):
         raise InputError(

@@ -19,6 +19,7 @@ from bioskel.recognition.run_folder import Run, load_run
 from bioskel.recognition.split_record import clip_name, load_split, name_groups
 from bioskel.recognition.store import Store, data_digest
 from bioskel.runtime.console import say, warn
+from kinematics.reprs import short_repr
 
 _DROPPED_SHOWN = 10
 
@@ -43,6 +44,8 @@ class Metrics:
     split_notes: list[str] = field(default_factory=list)
     """How the scored clips were chosen, and which columns of the labels were not used."""
 
+    __repr__ = short_repr
+
 
 class Scored(NamedTuple):
     """The metrics, and each clip that went into them."""
@@ -52,6 +55,8 @@ class Scored(NamedTuple):
     labels: np.ndarray
     leaked: np.ndarray
     verdicts: Verdicts
+
+    __repr__ = short_repr
 
 
 def with_depth(examples: list[Example]) -> list[Example]:

@@ -11,6 +11,7 @@ from jaxtyping import Bool, Float, Int
 from bioskel.data.recording import Recording
 from bioskel.data.recovered import Recovered
 from bioskel.recognition.store import Store
+from kinematics.reprs import short_repr
 
 # Class probabilities from each stream, and from "fused".
 Scores = dict[str, Float[np.ndarray, "clips classes"]]
@@ -23,6 +24,8 @@ class Verdicts(NamedTuple):
     embeddings: Float[np.ndarray, "clips features"]
     unfamiliar: Bool[np.ndarray, " clips"]
     """Unlike the training clips of every class."""
+
+    __repr__ = short_repr
 
     @classmethod
     def join(cls, parts: "list[Verdicts]") -> "Verdicts":

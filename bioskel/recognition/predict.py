@@ -17,6 +17,7 @@ from bioskel.recognition.plugins import Plugins
 from bioskel.recognition.run_folder import load_run
 from bioskel.recovery.pipeline import recover_recordings
 from bioskel.runtime.console import bracketed
+from kinematics.reprs import short_repr
 
 _HOPS_PER_WINDOW = 4
 _SHORTEST_WINDOW_SECONDS = 0.2
@@ -51,6 +52,8 @@ class Prediction:
     notes: tuple[str, ...]
     unlike_any_class: bool
     """The movement is far from all training clips, so `label` is only the nearest class."""
+
+    __repr__ = short_repr
 
     def lines(self) -> Iterator[str]:
         what = _wording(self.label, self.confidence, self.unlike_any_class)

@@ -12,6 +12,7 @@ from bioskel.options import TrainOptions
 from bioskel.recognition.evaluate import Metrics
 from bioskel.recognition.run_folder import SEED_FOLDERS, as_json
 from bioskel.runtime.console import say
+from kinematics.reprs import short_repr
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class Summary:
     accuracy_without_duplicates: dict[str, float]
     spread_without_duplicates: dict[str, float]
     runs: list[Metrics]
+
+    __repr__ = short_repr
 
     @property
     def unreadable(self) -> list[str]:

@@ -15,6 +15,7 @@ from bioskel.recovery.pipeline import Recoverer, recover_recordings
 from bioskel.runtime.console import bracketed
 from kinematics import JOINT_NAMES, Joint, RecoveryConfig
 from kinematics.cameras.entry import CameraMismatch, Finding, Footage, Fusion, fuse
+from kinematics.reprs import short_repr
 
 _MOST_CAMERAS, _MOST_SECONDS, _MOST_FRAMES = 16, 3600, 500_000
 
@@ -46,6 +47,8 @@ class Camera:
     worst_joint: str = ""
     """The one of those that is farthest off."""
 
+    __repr__ = short_repr
+
     def __str__(self) -> str:
         parts = ["the reference"]
         if self.rotation is not None:
@@ -62,13 +65,16 @@ class Camera:
         return f"{self.path}: {', '.join(parts)}{bracketed(self.notes)}"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Fused(Recovered):
     """On the first recording's axes and frames."""
 
     cameras: tuple[Camera, ...]
     recording: Recording
     """All the views' joints pooled, for `assess`, `encode`, `view` and `predict`."""
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__().removesuffix(')')}, {len(self.cameras)} cameras)"
 
 
 def _line_of_sight(recording: Recording, travels: bool) -> Float[np.ndarray, "3"]:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
@@ -88,3 +89,52 @@ def frame_from(left: Float[Array, "*#b 3"], up: Float[Array, "*#b 3"]) -> Float[
     spare = jnp.cross(left, jnp.eye(3)[jnp.argmin(jnp.abs(left), -1)])
     forward = unit(jnp.where(length(forward)[..., None] > 1e-4, forward, spare))
     return jnp.stack([forward, left, jnp.cross(forward, left)], -1)
+
+
+def checked_shape(name: str, values: ArrayLike, *last: int) -> Array:
+    """`values` as floats, if their last axes have these sizes."""
+    array = jnp.asarray(values, float)
+    if array.shape[-len(last) :] != last:
+        raise ValueError(
+            f"{name}: shape {array.shape}; expected (..., {', '.join(map(str, last))})"
+        )
+    return array
+
+
+@jax.jit
+def to_quaternion(rotation: Float[ArrayLike, "*b 3 3"]) -> Float[Array, "*b 4"]:
+    """The unit quaternion (x, y, z, w), scalar last as in SciPy, with w >= 0."""
+    r = checked_shape("rotation", rotation, 3, 3)
+    trace = jnp.trace(r, axis1=-2, axis2=-1)[..., None, None]
+    axis = jnp.stack([r[..., j, i] - r[..., i, j] for i, j in ((1, 2), (2, 0), (0, 1))], -1)
+    # This is 4 q q^T. Its row with the largest diagonal gives q accurately at any angle.
+    outer = jnp.block(
+        [[r + r.mT + (1 - trace) * jnp.eye(3), axis[..., None]], [axis[..., None, :], 1 + trace]]
+    )
+    largest = jnp.diagonal(outer, axis1=-2, axis2=-1).argmax(-1)
+    row = jnp.take_along_axis(outer, largest[..., None, None], -2)[..., 0, :]
+    return jnp.where(row[..., 3:] < 0, -row, row) / jnp.linalg.norm(row, axis=-1, keepdims=True)
+
+
+@jax.jit
+def from_quaternion(quaternion: ArrayLike) -> Float[Array, "*b 3 3"]:
+    """The matrices of quaternions (x, y, z, w), which may have any length but zero."""
+    q = checked_shape("quaternion", quaternion, 4)
+    k, scale = skew(q[..., :3]), 2 / (q**2).sum(-1)[..., None, None]
+    return jnp.eye(3) + scale * (q[..., 3, None, None] * k + compose(k, k))
+
+
+@jax.jit
+def to_axis_angle(rotation: Float[ArrayLike, "*b 3 3"]) -> Float[Array, "*b 3"]:
+    """The rotation vector: the axis times the angle, which is from 0 to pi radians."""
+    q = to_quaternion(rotation)
+    half_sine = length(q[..., :3])[..., None]
+    return q[..., :3] * (2 * jnp.arctan2(half_sine, q[..., 3:]) / half_sine)
+
+
+@jax.jit
+def from_axis_angle(vector: Float[ArrayLike, "*b 3"]) -> Float[Array, "*b 3 3"]:
+    """The matrix of a rotation vector, in radians."""
+    half = checked_shape("rotation vector", vector, 3) / 2
+    angle = length(half)[..., None]
+    return from_quaternion(jnp.concatenate([half * (jnp.sin(angle) / angle), jnp.cos(angle)], -1))

@@ -187,3 +187,18 @@ def test_two_people_are_named_and_stay_in_view_and_a_walk_has_its_cycle(visit, t
         " projector(500, 340)(pointOf('recovered', b, 179, j))))"
     )
     assert (np.array(places) > 0).all() and (np.array(places) < [500, 340]).all()
+
+
+def test_it_works_inline_in_a_notebook_and_cannot_reach_it(visit, tmp_path):
+    recovered = bioskel.load_recovered(Path(__file__).parent / "format-1" / "recovered.npz")
+    name = '"><' + HOSTILE_NAME
+    inline = bioskel.view(recovered.as_recording(Path(name)), recovered)
+    assert len(repr(inline)) < 100
+    (notebook := tmp_path / "notebook.html").write_bytes(inline._repr_html_().encode("utf-8-sig"))
+    page = visit(notebook)
+    assert page.locator("body > *").count() == 1
+    frame = page.frames[1]
+    assert frame.inner_text("h1") == name and frame.evaluate("origin") == "null"
+    go_to(frame, 1)
+    frame.evaluate("remember()")
+    assert frame.inner_text("#clock").startswith("frame 1,")

@@ -20,6 +20,7 @@ from kinematics.model.clinical import (
     pitched,
     shoulder_angles,
 )
+from kinematics.reprs import short_repr
 from kinematics.runtime.xla import ramp
 
 COLUMN = {name: k for k, name in enumerate(ANGLE_NAMES)}
@@ -64,6 +65,8 @@ class BodyAngles(NamedTuple):
     pelvis: Rotations
     """Its axes at that zero, as are the chest's."""
     chest: Rotations
+
+    __repr__ = short_repr
 
     @property
     def uncertainty(self) -> Float[np.ndarray, "frames angles"]:

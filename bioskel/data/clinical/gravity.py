@@ -41,6 +41,10 @@ class Gravity(NamedTuple):
         """The largest standard deviation, in degrees."""
         return float(np.degrees(np.sqrt(np.linalg.eigvalsh(self.covariance)[-1])))
 
+    def __repr__(self) -> str:
+        up = self.up.round(3).tolist()
+        return f"Gravity(up={up}, doubt={self.doubt:.1f}, source={self.source!r})"
+
     def __str__(self) -> str:
         return f"gravity {self.source}" + f" (+/-{self.doubt:.0f} degrees)" * (self.doubt >= 0.5)
 

@@ -11,6 +11,7 @@ from bioskel.data.recovered_arrays import RecoveredArrays
 from encoders import clip_axes
 from kinematics import Joint
 from kinematics.model.clinical import segment_rotations
+from kinematics.reprs import short_repr
 
 _FLOOR_PERCENTILE, _HEADING_SECONDS = 30, 0.5
 
@@ -25,6 +26,8 @@ class Upright(NamedTuple):
     axes: Float[np.ndarray, "3 3"]
     shift: Float[np.ndarray, "frames 3"]
     """A point p of the input is at `p @ axes + shift`."""
+
+    __repr__ = short_repr
 
     def nearest(self, frames: Int[np.ndarray, " wanted"]) -> Int[np.ndarray, " wanted"]:
         """The rows that stand for these frames of the recording."""
