@@ -30,6 +30,7 @@ class Objective(NamedTuple):
     bends: AngleSprings
     known: Bool[Array, "time rows joints"]
     """False for a joint that the clip never shows, whose path means nothing."""
+    cost_unit: Float[Array, "time rows"]
 
 
 class _State(NamedTuple):
@@ -77,7 +78,9 @@ def minimise(
     course_share = angles.together_with(bends._replace(preferred=0 * start)).preferred
     seconds = config.angle_seconds + config.depth_camera_seconds * tracker.is_depth_camera
     recent = averager(along, seconds[..., None, None])
-    constants = tracker.bone_lengths, weights, fixed.stiffness, tape.cost_data, tape.placement
+    unit = objective.cost_unit[..., None, None]
+    weights, stiffness = unit[..., None] * weights, unit * fixed.stiffness
+    constants = tracker.bone_lengths, weights, stiffness, tape.cost_data, tape.placement
     lengths, weights, stiffness, data, placement = stored(tiles.split(constants))
 
     def one_round(number: Array, state: _State) -> _State:

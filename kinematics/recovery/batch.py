@@ -16,12 +16,13 @@ from kinematics.recovery.observation import (
     enough_seen,
     is_seen,
     mask_lost,
+    observable,
     with_derived,
 )
 from kinematics.recovery.setup import Placement, Setup
 from kinematics.recovery.tape import Results, Tape
 from kinematics.recovery.tracker import Tracker, describe_tracker
-from kinematics.recovery.triangulation import has_point_costs, triangulate
+from kinematics.recovery.triangulation import Placed, fit_costs, has_point_costs, triangulate
 from kinematics.runtime import windows
 from kinematics.runtime.buckets import Cells, Packed, Runner
 from kinematics.runtime.windows import SAMPLE_FRAMES, WINDOW_FRAMES, Selection
@@ -43,18 +44,19 @@ class Clips(NamedTuple):
     starts: Int[Any, " clips"]
     counts: Int[Any, " clips"]
     longest: int
+    has_positions: bool = True
 
 
 def recover_clips(
     clips: Clips, bone_lengths: Any, method: Method, setup: Setup, runner: Runner
 ) -> Motion:
     """The frames of the result lie end to end too, and `bone_lengths` has a row for each clip."""
-    clips, is_triangulated = _with_triangulated(clips, setup, runner)
+    clips, information = _with_triangulated(clips, setup, runner)
     batch = _Batch.of(clips, setup)
     tracker = _describe(batch, runner)
     if bone_lengths is not None:
         tracker = tracker._replace(bone_lengths=bone_lengths + 0 * tracker.bone_lengths)
-    results = _solve(batch, tracker, is_triangulated, method, runner)
+    results = _solve(batch, tracker, information, method, runner)
     positions, angles, rotation, valid, uncertainty = results
     present = batch.selection.present
     valid &= present[:, None]
@@ -75,24 +77,37 @@ def end_to_end(observations: list[Observation]) -> Clips:
     ]
     joined = (np.concatenate(x) if x[1:] else x[0] for x in zip(*columns, strict=True))
     clip = np.arange(len(counts)).repeat(counts)
-    return Clips._make([*joined, (), clip, counts.cumsum() - counts, counts, counts.max()])
+    return Clips._make([*joined, (), clip, counts.cumsum() - counts, counts, counts.max(), True])
 
 
 def _with_triangulated(clips: Clips, setup: Setup, runner: Runner) -> tuple[Clips, Any]:
-    """Joints that are lost, but that the user's costs place on their own, are put there."""
+    """Lost joints that the user's costs place are put there. Also gives those costs' curvature."""
     xp, total = array_library(clips), len(clips.times)
-    if not has_point_costs(setup):
-        return clips, xp.broadcast_to(False, clips.confidence.shape)
+    is_lost = ~is_seen(clips.positions, clips.confidence, setup.tree) & observable(setup.tree)
+    information = xp.zeros(is_lost.shape, np.float32)
+    if not jax.tree.leaves(clips.cost_data):
+        return clips, information
     lengths = np.minimum(total - np.arange(0, total, WINDOW_FRAMES), WINDOW_FRAMES)
     cells, _ = runner.lay_out(lengths, WINDOW_FRAMES, total)
 
     def fill(cells: Cells) -> Any:
         return jax.tree.map(lambda x: x[cells.piece * WINDOW_FRAMES + cells.place], clips.cost_data)
 
-    found = runner.map(triangulate, fill, cells).reshape(-1, *clips.positions.shape[1:])[:total]
-    is_new = is_seen(found, None, setup.tree) & ~is_seen(*clips[:2], setup.tree)
-    positions = xp.where(is_new[..., None], found, clips.positions)
-    return clips._replace(positions=positions, confidence=xp.where(is_new, 1.0, clips[1])), is_new
+    def place(search: Callable[..., Placed]) -> Placed:
+        rows = runner.map(search, fill, cells)
+        return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:])[:total], rows)
+
+    if has_point_costs(setup):
+        found = place(triangulate)
+    elif not clips.has_positions:
+        found = place(fit_costs)
+    else:
+        return clips, information
+    is_new = is_lost & is_seen(found.positions, None, setup.tree)
+    return clips._replace(
+        positions=xp.where(is_new[..., None], found.positions, clips.positions),
+        confidence=xp.where(is_new, found.confidence, clips.confidence),
+    ), xp.where(is_new, found.information, 0)
 
 
 class _Rows(NamedTuple):
@@ -168,7 +183,7 @@ def describe_rows(samples: tuple[_Rows, Any], setup: Setup) -> Tracker:
 
 
 def _solve(
-    batch: _Batch, tracker: Tracker, is_triangulated: Any, method: Method, runner: Runner
+    batch: _Batch, tracker: Tracker, information: Any, method: Method, runner: Runner
 ) -> Results:
     """Runs the method on each window, and gives each frame the result of its own."""
     selection, cut = batch.selection, windows.cut_windows(batch.selection, batch.clips.longest)
@@ -179,7 +194,7 @@ def _solve(
         clip, frame = cells.piece // most, start[cells.piece] + cells.place
         at = batch.source(clip, frame)
         by_clip = jax.tree.map(lambda x: x[clip], (tracker, batch.origins))
-        by_frame = jax.tree.map(lambda x: x[at], (batch.clips.cost_data, is_triangulated))
+        by_frame = jax.tree.map(lambda x: x[at], (batch.clips.cost_data, information))
         return batch.rows(clip, frame, start[cells.piece], cells.is_used), *by_clip, *by_frame
 
     results = runner.map(on_rows(method), fill, cells)

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import ArrayLike, Float
 
-from kinematics.costs import Cost
+from kinematics.costs import AnyCost
 from kinematics.model.body import HUMAN
 from kinematics.model.skeleton import Limits, Skeleton
 from kinematics.model.tree import Tree
@@ -41,7 +41,7 @@ def recover(
     *,
     frame_counts: ArrayLike | None = None,
     config: RecoveryConfig | None = None,
-    costs: Sequence[Cost] = (),
+    costs: Sequence[AnyCost] = (),
     skeleton: Skeleton = HUMAN,
 ) -> Motion:
     """The motion of one clip, or of a padded batch with any leading axes.
@@ -62,6 +62,10 @@ def recover(
     setup = _setup(method, skeleton, limits, config, solver)
     arguments = observation, bone_lengths, frame_counts, setup, costs
     is_traced = is_transforming(arguments)
+    given = observation.positions
+    has_positions = isinstance(given, jax.core.Tracer) or not (
+        given is None or (costs and np.isnan(given).all())
+    )
     observation = _checked(observation, setup.tree, jnp if is_traced else np)
     *batch, frames = observation.times.shape
     if method == "online":
@@ -74,12 +78,12 @@ def recover(
     lengths = _checked_lengths(bone_lengths, tuple(batch), setup.tree)
     counts = _checked_counts(frame_counts, observation, is_traced)
     if is_traced:
-        return _traced(observation, counts, data, lengths, setup, method)
-    motion = _recover_padded(
-        observation, counts, jax.device_get(data), lengths, setup, method, jax.local_devices()
-    )
+        return _traced(observation, counts, data, lengths, setup, method, has_positions)
+    arrays = observation, counts, jax.device_get(data), lengths
+    motion = _recover_padded(*arrays, setup, method, has_positions, jax.local_devices())
     if not batch and not motion.present.any():
-        raise ValueError("no body in any frame")
+        hint = ", and the costs place none: keypoints need two cameras" if costs else ""
+        raise ValueError(f"no body in any frame{hint}")
     return motion
 
 
@@ -90,6 +94,7 @@ def _recover_padded(
     bone_lengths: Any,
     setup: Setup,
     method: Method,
+    has_positions: bool,
     devices: Sequence[Any] | None = None,
 ) -> Motion:
     *batch, frames = observation.times.shape
@@ -99,6 +104,7 @@ def _recover_padded(
     flat = jax.tree.map(lambda x: x.reshape(-1, *x.shape[len(batch) + 1 :]), columns)
     numbers = xp.arange(prod(batch))
     clips = Clips(*flat, numbers.repeat(frames), numbers * frames, counts.ravel(), frames)
+    clips = clips._replace(has_positions=has_positions)
     motion = recover_clips(clips, bone_lengths, OFFLINE[method], setup, runner)
     shaped = Motion._make(
         x.reshape(*batch, frames, *x.shape[1:])
@@ -107,7 +113,7 @@ def _recover_padded(
     return shaped._replace(bone_lengths=motion.bone_lengths.reshape(*batch, -1))
 
 
-_traced = jax.jit(_recover_padded, static_argnames="method")
+_traced = jax.jit(_recover_padded, static_argnames=("method", "has_positions"))
 
 
 def recover_all(
@@ -119,7 +125,7 @@ def recover_all(
     devices: Sequence[Any] | None = None,
     *,
     config: RecoveryConfig | None = None,
-    costs: Sequence[Cost] = (),
+    costs: Sequence[AnyCost] = (),
     skeleton: Skeleton = HUMAN,
 ) -> Iterator[Motion]:
     """Yields the motion of each clip, of any length, reading a bounded number of frames ahead.

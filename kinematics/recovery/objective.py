@@ -1,4 +1,4 @@
-"""The terms of whole-clip recovery's objective, a function for each. docs/architecture.md sums them.
+"""The terms of whole-clip recovery's objective, a function for each. See docs/architecture.md.
 
 Weights are relative to one well-tracked joint's, so the priors grow with the tracker's variance,
 and a clean recording is hardly smoothed. Tracks are (time, rows, joints, components).
@@ -64,6 +64,17 @@ def velocity_term(tape: Tape, outliers: Outliers, setup: Setup) -> RobustTerm:
     return RobustTerm(weight[..., None], _axis_weights(tape.tracker), 1 / scale)
 
 
+def cost_unit(tape: Tape, along: Differences, setup: Setup) -> Float[Array, "time rows"]:
+    """The weight of one well-tracked joint, in the units of the user's costs. It is 1 beside 3D
+    positions. With none, it is the costs' own curvature, so that pixels serve as well as metres."""
+    if not setup.costs:
+        return jnp.ones_like(tape.clock.seconds)
+    counts = tape.information, tape.is_triangulated, tape.seen & ~tape.is_triangulated
+    sums = jnp.stack([x.sum(-1) for x in counts], -1)[..., None, :]
+    total, triangulated, measured = jnp.unstack(low_pass(sums, along, 2.0)[..., 0, :], axis=-1)
+    return jnp.where((measured > 0) | (total <= 0), 1, total / triangulated.clip(1e-9))
+
+
 def path_prior_weight(tape: Tape, setup: Setup) -> Track:
     """sigma^2: the variance of the error that is to be smoothed away."""
     config, tracker = setup.config, tape.tracker
@@ -119,8 +130,8 @@ def angle_prior(tremor: Track, activity: Track, tracker: Tracker, setup: Setup) 
 def bend_term(
     estimate: Track, known: Bool[Array, "time rows joints"], tracker: Tracker, setup: Setup
 ) -> AngleSprings:
-    """m (theta - beta)^2: a depth camera's knees and elbows keep the bend beta that they show. Where
-    a hip or shoulder is seen past its limit, the limb would else fold up to reach its end."""
+    """m (theta - beta)^2: a depth camera's knees and elbows keep the bend beta that they show.
+    Otherwise, where a hip or shoulder is seen past its limit, the limb folds to reach its end."""
     tree, middles = setup.tree, setup.tree.joints("knee", "elbow")
     above, below = tree.parents[middles], tree.first_child[middles]
     base, middle, end = (stored(estimate[..., k, :]) for k in (above, middles, below))

@@ -44,6 +44,7 @@ def recover_robustly(tape: Tape, setup: Setup) -> Results:
         angles=objective.angle_prior(tremor, activity, tracker, setup),
         bends=objective.bend_term(estimate, known & is_off_floor, tracker, setup),
         known=known,
+        cost_unit=objective.cost_unit(tape, along, setup),
     )
     pose, placed = minimise(terms, guess, estimate, tape, along, setup)
 

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
-from kinematics.costs import AngleSprings, Cost, PointTargets, angle_springs
+from kinematics.costs import AngleSprings, AnyCost, PointTargets, angle_springs
 from kinematics.model.body import JOINT_NAMES
 from kinematics.model.rotations import compose, rotate, unrotate
 from kinematics.model.skeleton import Limits, Pose, Skeleton
@@ -79,9 +79,9 @@ class Setup:
         return cls(limited, config, solver=solver)
 
     def with_costs(
-        self, costs: Sequence[Cost], frames: tuple[int, ...] | None
+        self, costs: Sequence[AnyCost], frames: tuple[int, ...] | None
     ) -> tuple["Setup", tuple[Any, ...]]:
-        """Also each cost's data, which starts with the axes `frames`. With None, none may have any."""
+        """Also each cost's data, which starts with the axes `frames`. None forbids data."""
         if frames is None and any(getattr(cost, "data", ()) for cost in costs):
             raise ValueError("a cost with data for each frame needs `recover`, on a whole clip")
         opened, data = open_costs(costs, self.skeleton, frames or ())

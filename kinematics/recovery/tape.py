@@ -21,12 +21,16 @@ class Tape(NamedTuple):
     placement: Placement
     cost_data: tuple[Any, ...]
     """For each of the user's costs."""
-    is_triangulated: Bool[Array, "... joints"]
-    """The position comes from those costs, and is no measurement of its own."""
+    information: Float[Array, "... joints"]
+    """Their curvature where a position is triangulated from them, and zero elsewhere."""
 
     @property
     def seen(self) -> Bool[Array, "... joints"]:
         return self.confidence > 0
+
+    @property
+    def is_triangulated(self) -> Bool[Array, "... joints"]:
+        return self.information > 0
 
 
 class Results(NamedTuple):
