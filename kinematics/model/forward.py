@@ -1,43 +1,77 @@
 """Forward kinematics (eq. 3-4)."""
 
 from functools import partial
-from typing import Literal, overload
+from typing import Any, Literal, NamedTuple, overload
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
 from kinematics.model.body import HUMAN
-from kinematics.model.rotations import compose, from_euler, rotate
+from kinematics.model.links import Links, Matrices, Scalars, Vectors, links_of
 from kinematics.model.skeleton import Pose, Skeleton
+from kinematics.runtime.tiles import map_tiles
+from kinematics.runtime.xla import inner, sin_cos, stored
 
 Positions = Float[Array, "*batch joints 3"]
 Rotations = Float[Array, "*batch joints 3 3"]
+LEVI_CIVITA = np.cross(np.eye(3)[:, None], np.eye(3)).transpose(0, 2, 1)[..., None]
 
 
-def _place_joints(
-    skeleton: Skeleton,
-    root_position: Float[Array, "3"],
-    root_rotation: Float[Array, "3 3"],
-    angles: Float[Array, "joints 3"],
-    bone_lengths: Float[Array, " joints"],
-) -> tuple[Float[Array, "joints 3"], Float[Array, "joints 3 3"]]:
-    """Each round joins a joint's transform to its ancestor's, and so doubles how far it reaches."""
-    tree, real = skeleton.tree, angles.dtype
-    bones = skeleton.lengths_used(bone_lengths)[:, None] * jnp.asarray(
-        skeleton.rest_directions, real
-    )
-    turns = from_euler(angles * tree.movable, jnp.asarray(skeleton.axes, real))
-    ancestors = [tree.parent_or_self]
-    while ancestors[-1][ancestors[-1]].any():
-        ancestors.append(ancestors[-1][ancestors[-1]])
+class Geometry(NamedTuple):
+    """Each link's bone and hinge axis, on its parent's axes."""
 
-    def reach(own: tuple[Array, Array], ancestor: Array) -> tuple[tuple[Array, Array], None]:
-        (offsets, turns), above = own, own[1][ancestor]
-        return (offsets[ancestor] + rotate(above, offsets), compose(above, turns)), None
+    length: Scalars
+    direction: Vectors
+    axis: Vectors
+    axis_skew: Matrices
 
-    (offsets, turns), _ = jax.lax.scan(reach, (bones, turns), jnp.array(ancestors))
-    return root_position + rotate(root_rotation, offsets), compose(root_rotation, turns)
+    @classmethod
+    def of(cls, skeleton: Skeleton, bone_lengths: Float[Array, "#frames joints"]) -> "Geometry":
+        links, real = links_of(skeleton.tree), bone_lengths.dtype
+        lengths = links.spread(
+            skeleton.lengths_used(bone_lengths).T.astype(real), links.of_angle[:, 0]
+        )
+        directions = jnp.asarray(skeleton.rest_directions, real)[links.joints, :, None]
+        axes = links.from_angles(jnp.asarray(skeleton.axes, real))[..., None]
+        return cls(lengths, directions, axes, jax.vmap(skew)(axes))
+
+
+class Placed(NamedTuple):
+    """Links on the world's axes."""
+
+    basis: Matrices
+    """A link's own axes as rows: its rotation, transposed."""
+    position: Vectors
+    """From the root, so that float32 loses nothing far from the origin."""
+    bone: Vectors
+    axis: Vectors
+
+
+def skew(vector: Vectors) -> Matrices:
+    """K with K v = `vector` x v."""
+    return inner(jnp.asarray(LEVI_CIVITA, vector.dtype), vector)
+
+
+def place_link(basis: Matrices, start: Vectors, link: Geometry, angle: Scalars) -> Placed:
+    """Goes along a link's bone from its parent, and turns about its hinge by Rodrigues' formula."""
+    bone, axis = stored((link.length * inner(basis, link.direction), inner(basis, link.axis)))
+    sin, cos = stored(sin_cos(angle))
+    swung = inner(basis[:, None], link.axis_skew[:, :, None])
+    turned = basis * cos + swung * sin + link.axis[:, None] * axis * (1 - cos)
+    return Placed(turned, start + bone, bone, axis)
+
+
+def place_links(links: Links, geometry: Geometry, basis: Matrices, angles: Scalars) -> Placed:
+    """All links, from the root's `basis` outwards."""
+
+    def visit(parent: tuple[Matrices, Vectors], link: tuple[Geometry, Scalars]) -> tuple:
+        placed = place_link(*parent, *link)
+        return placed[:2], placed
+
+    root = basis, jnp.zeros_like(basis[0])
+    return links.outwards(visit, root, (geometry, angles))
 
 
 @overload
@@ -66,7 +100,7 @@ def forward_kinematics(
 ) -> Positions | tuple[Positions, Rotations]:
     """Joint positions in metres: p_child = p_parent + R_parent (length * rest direction).
 
-    Batch axes broadcast, through `vmap`. `bone_lengths[j]` is the bone that ends at joint j; the
+    Batch axes broadcast. `bone_lengths[j]` is the bone that ends at joint j; the
     default is the skeleton's. With `rotations`, it also gives each R, from the joint's axes at
     rest to the world's.
 
@@ -83,11 +117,21 @@ def forward_kinematics(
             raise ValueError(
                 f"there are {name} for {count} joints; the skeleton has {len(skeleton.tree)}"
             )
-    vmapped = jnp.vectorize(
-        partial(_place_joints, skeleton), signature="(k),(k,k),(j,k),(j)->(j,k),(j,k,k)"
-    )
-    placed = vmapped(*(jnp.asarray(x, float) for x in (*pose, lengths)))
-    return placed if rotations else placed[0]
+    parts = [jnp.asarray(x, float) for x in (*pose, lengths)]
+    ranks, links = (1, 2, 2, 1), links_of(skeleton.tree)
+    batch = jnp.broadcast_shapes(*(x.shape[:-k] for x, k in zip(parts, ranks, strict=True)))
+    # Lengths that all poses share are laid out once.
+    shared = Geometry.of(skeleton, parts.pop()[None]) if parts[-1].ndim == 1 else None
+    parts = [jnp.broadcast_to(x, batch + x.shape[-k:]) for x, k in zip(parts, ranks, strict=False)]
+
+    def place(root: Array, rotation: Array, angles: Array, *lengths: Array) -> Any:
+        geometry = shared or Geometry.of(skeleton, *lengths)
+        by_link = links.from_angles(jnp.moveaxis(angles, 0, -1))
+        placed = place_links(links, geometry, rotation.T, by_link)
+        positions = links.to_joints(placed.position) + root[:, None]
+        return (positions, links.to_joints(placed.basis).mT) if rotations else positions
+
+    return map_tiles(place, tuple(parts), len(batch))
 
 
 def rest_pose(*batch: int, skeleton: Skeleton = HUMAN) -> Pose:

@@ -56,14 +56,17 @@ class Skeleton:
     def __repr__(self) -> str:
         return repr(self.tree).replace("Tree", "Skeleton")
 
-    def tree_flatten(self) -> tuple[list[Any], Tree]:
+    def tree_flatten(self) -> tuple[list[Any], tuple[Tree, str]]:
         # Copies, because JAX remembers an array's converted type when `enable_x64` is switched.
         tables = (self.rest_directions, self.bone_lengths, self.axes, self.limits)
-        return [x.copy() if type(x) is np.ndarray else x for x in tables], self.tree
+        return [x.copy() if type(x) is np.ndarray else x for x in tables], (
+            self.tree,
+            self.tree.digest,
+        )
 
     @classmethod
-    def tree_unflatten(cls, tree: Tree, tables: Sequence[Any]) -> "Skeleton":
-        return cls(tree, *tables)
+    def tree_unflatten(cls, static: tuple[Tree, str], tables: Sequence[Any]) -> "Skeleton":
+        return cls(static[0], *tables)
 
     @classmethod
     def rooted_at(cls, name: str) -> "Skeleton":

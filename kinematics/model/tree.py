@@ -1,7 +1,8 @@
 """What is fixed about a skeleton: its names and how its joints hang together."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cached_property
+from hashlib import sha256
 
 import numpy as np
 from jaxtyping import Bool, Int
@@ -76,6 +77,11 @@ class Tree:
         for each in found:
             found += self.children(each).tolist()
         return np.array(found, INDEX)
+
+    @cached_property
+    def digest(self) -> str:
+        """Tells trees apart in the text of a pytree's structure, which keys stored programs."""
+        return sha256(repr(astuple(self)).encode()).hexdigest()[:16]
 
     @cached_property
     def parents(self) -> Int[np.ndarray, " joints"]:

@@ -1,4 +1,4 @@
-"""A Newton step in time linear in the joints, for point targets and angle springs.
+"""A Newton step in time linear in the joints, for costs on single joints and angles.
 
 A hinge's column of the Jacobian is its axis crossed with the lever arm (eq. 7), so the cost of
 moving a subtree is one quadratic in six numbers. It is built from the extremities inwards, with
@@ -7,35 +7,28 @@ Jacobian nor a Hessian is ever formed. `dense.py` takes the same step the plain 
 """
 
 from collections.abc import Callable
-from functools import reduce
-from operator import add
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from kinematics.model.forward import LEVI_CIVITA, Geometry, Placed, place_links, skew
+from kinematics.model.links import Matrices, Scalars, Vectors, links_of
+from kinematics.model.rotations import compose, from_small_turn
 from kinematics.model.skeleton import Pose
-from kinematics.runtime.xla import inner, product, sin_cos, stored
-from kinematics.solvers import levels
-from kinematics.solvers.levels import Lanes, Level, Matrices, Vectors, apply, columns, joined, skew
+from kinematics.runtime.xla import inner, product, stored
+from kinematics.solvers.closures import OpenCost
 from kinematics.solvers.problem import Problem
-from kinematics.solvers.steps import Caution, Progress, compliance, limited_turn, root_step
+from kinematics.solvers.steps import Progress, StepRule, hinge_compliance, limited_turn, root_step
 
-_EYE = np.eye(3, dtype=np.float32)[..., None, None]
+_EYE = np.eye(3, dtype=np.float32)[..., None]
 _TURN, _SHIFT, _LOAD = slice(3), slice(3, 6), -1
-_IS_LOAD = (np.arange(7) == 6)[:, None, None]
+_IS_LOAD = (np.arange(7) == 6)[:, None]
 # From a torque, the skew matrix that it adds to the rows of a turn.
-_TWIST = np.pad(levels.SKEW, ((0, 0), (0, 0), (0, 4), (0, 0), (0, 0)))
-
-
-class _Hinges(NamedTuple):
-    low: Lanes
-    high: Lanes
-    free: Lanes
-    preferred: Lanes
-    stiffness: Lanes
+_TWIST = np.pad(LEVI_CIVITA, ((0, 0), (0, 0), (0, 4), (0, 0)))
 
 
 class _Quadratic(NamedTuple):
@@ -46,186 +39,190 @@ class _Quadratic(NamedTuple):
     and these are the rows of its normal equations, without the C' that symmetry implies.
     """
 
-    turning: Float[Array, "3 7 joints frames"]
+    turning: Float[Array, "3 7 frames"]
     """T, C and the torque, side by side."""
-    shifting: Float[Array, "3 4 joints frames"]
+    shifting: Float[Array, "3 4 frames"]
     """S and the force."""
 
 
+class _Hinge(NamedTuple):
+    axis: Vectors
+    angle: Scalars
+    low: Scalars
+    high: Scalars
+    is_free: Scalars
+
+
 class _Response(NamedTuple):
-    """Once its base has moved by t and s, a hinge's best turn is -give row . (t, s, -1)."""
+    """Once its base has moved by t and s, a hinge's best turn is -compliance row . (t, s, -1)."""
 
-    give: Lanes
-    row: Float[Array, "7 joints frames"]
-
-
-class _Placed(NamedTuple):
-    bones: Vectors
-    points: Vectors
-    axes: list[Vectors]
-    """Those of each level's hinges in turn."""
+    compliance: Scalars
+    row: Float[Array, "7 frames"]
+    pivot: Scalars
+    """Negative where the cost curves downwards."""
 
 
 class _State(NamedTuple):
     root: Vectors
-    frame: Matrices
-    angles: Lanes
-
-
-def _carry(cost: _Quadratic, bone: Vectors, lever: Matrices, caution: Caution) -> _Quadratic:
-    """The same cost, about the bone's start instead of its end. `lever` is the bone's `skew`."""
-    turning, shifting = cost.turning, stored(cost.shifting)
-    carried = stored(turning[:, 3:] + product(lever, shifting))
-    own = turning[:, _TURN] + product(lever, jnp.swapaxes(turning[:, _SHIFT], 0, 1))
-    own -= product(carried[:, :3], lever)
-    if caution.curvature is not None:
-        # The end moves on an arc: pulled, a bone hangs like a pendulum, and pushed, it buckles.
-        force = shifting[:, _LOAD]
-        arc = (force[:, None] * bone + bone[:, None] * force) / 2
-        own -= caution.curvature * (arc - stored(inner(force, bone)) * _EYE)
-    return _Quadratic(stored(jnp.concatenate([own, carried], 1)), shifting)
-
-
-def _eliminate(
-    cost: _Quadratic, axis: Vectors, angle: Lanes, hinge: _Hinges, caution: Caution
-) -> tuple[_Quadratic, _Response, Lanes]:
-    """Minimises over one hinge's turn: a Schur complement. It also gives the pivot."""
-    rows = cost.turning
-    if caution.curvature is not None:
-        # Turns do not commute, so a torque across the axis couples this hinge to those above it.
-        rows -= caution.curvature / 2 * inner(_TWIST.astype(axis.dtype), rows[:, _LOAD])
-    spring = hinge.stiffness * (hinge.preferred - angle)
-    row = stored(inner(rows, axis[:, None]) + _IS_LOAD * spring)
-    pivot = inner(axis, row[_TURN]) + hinge.stiffness
-    give = stored(compliance(pivot, row[_LOAD], angle, hinge.low, hinge.high, caution) * hinge.free)
-    rest = _Quadratic(
-        stored(cost.turning - row[_TURN, None] * give * row),
-        cost.shifting - row[_SHIFT, None] * give * row[3:],
-    )
-    return rest, _Response(give, row), (pivot + caution.damping) * give
-
-
-def _spin(frame: Matrices, turn: Vectors) -> Matrices:
-    """`rotations.from_small_turn`, applied to a frame's rows."""
-    size = inner(turn, turn)
-    change = stored((skew(turn) + (turn[:, None] * turn - size * _EYE) / 2) / (1 + size / 4))
-    return frame + product(frame, jnp.swapaxes(change, 0, 1))
+    basis: Matrices
+    angles: Scalars
 
 
 class Articulated:
-    """A `Stepper`. It lays a tile's problem out once, for all its steps."""
+    """A `Stepper`. It lays a tile's problem out by link once, for all its steps."""
 
     def __init__(self, problem: Problem) -> None:
-        skeleton, real = problem.skeleton, problem.frames.bone_lengths.dtype
-        lengths, points, springs, _ = jax.tree.map(lambda x: jnp.moveaxis(x, 0, -1), problem.frames)
-        self._layout = layout = levels.layout_of(skeleton.tree)
-        self._moves_root = 0 not in problem.held
-        directions, axes, limits, free = (
-            jnp.asarray(x, real)[..., None]
-            for x in (skeleton.rest_directions, skeleton.axes, skeleton.limits, problem.free)
-        )
-        bones = (directions, skeleton.lengths_used(lengths.T).T, *points)
-        self._problem = problem
-        self._directions, self._lengths, self._targets, self._weights = stored(
-            [layout.by_joint(x) for x in bones]
-        )
-        self._axes = stored((layout.by_hinge(axes), skew(layout.by_hinge(axes))))
-        hinges = (limits[:, :, 0], limits[:, :, 1], free, *springs)
-        self._hinges = stored(_Hinges._make(map(layout.by_hinge, hinges)))
+        skeleton, (lengths, points, springs, _) = problem.skeleton, problem.frames
+        self._problem, self._links = problem, (links := links_of(skeleton.tree))
+        self._geometry = Geometry.of(skeleton, lengths)
+        self._points = [links.from_joints(jnp.moveaxis(x, 0, -1)) for x in points]
+        self._springs = [links.from_angles(jnp.moveaxis(x, 0, -1)) for x in springs]
+        bounds = *jnp.moveaxis(skeleton.limits, -1, 0), problem.free
+        self._bounds = [links.from_angles(jnp.asarray(x, lengths.dtype)) for x in bounds]
 
     def enter(self, pose: Pose) -> _State:
-        root, frame, angles = (jnp.moveaxis(x, 0, -1) for x in pose)
-        frame = jnp.swapaxes(frame, 0, 1)[:, :, None]
-        return stored(_State(root[:, None], frame, self._layout.by_hinge(angles)))
+        angles = self._links.from_angles(jnp.moveaxis(pose.angles, 0, -1))
+        return stored(_State(pose.root_position.T, pose.root_rotation.T, angles))
 
     def leave(self, state: _State) -> Pose:
-        angles = self._layout.angles(state.angles)
-        return Pose(state.root[:, 0].T, jnp.transpose(state.frame[:, :, 0]), angles)
+        return Pose(state.root.T, state.basis.T, self._links.to_angles(state.angles))
 
     def positions(self, state: _State) -> Float[Array, "frames joints 3"]:
-        return self._layout.points(self._place(state).points + state.root)
+        placed = place_links(self._links, self._geometry, state.basis, state.angles)
+        return self._links.to_joints(placed.position) + state.root.T[:, None]
 
-    def _place(self, state: _State) -> _Placed:
-        """Forward kinematics, measured from the root so that float32 loses nothing far away."""
-        origin, turns = jnp.zeros_like(state.root), (*self._axes, *stored(sin_cos(state.angles)))
-        points, axes = [origin], []
+    def step(self, state: _State, rule: StepRule) -> tuple[_State, Progress]:
+        placed = place_links(self._links, self._geometry, state.basis, state.angles)
+        hinges = _Hinge(placed.axis, state.angles, *self._bounds)
+        cost, whole, responses = self._factor(state, placed, hinges, rule)
+        motion, pivot = _solve_root(whole, rule)
+        motion = stored(motion * (0 not in self._problem.held))
+        shift, turn = motion[:3], motion[3:]
+        inputs = responses, hinges, placed.bone
+        angles = self._links.outwards(partial(_substitute, rule), (turn, shift), inputs)
+        size = jnp.maximum(abs(motion).max(0), abs(angles - state.angles).max(0))
+        progress = Progress(cost, size, jnp.minimum(pivot, responses.pivot.min(0)) >= 0)
+        return _State(state.root + shift, _spin(state.basis, turn), angles), progress
 
-        def walk(level: Level, parents: tuple[Matrices, Vectors]) -> tuple[Matrices, Vectors]:
-            frame, start = parents
-            length, direction = columns((self._lengths, self._directions), level.joints)
-            points.append(stored(start + length * inner(frame, direction)))
-            for hinge in level.hinges:
-                frame, axis = levels.turned(frame, *columns(turns, hinge))
-                axes.append(axis)
-            return frame, points[-1]
+    def _factor(
+        self, state: _State, placed: Placed, hinges: _Hinge, rule: StepRule
+    ) -> tuple[Scalars, _Quadratic, _Response]:
+        """The cost, its quadratic in the root's motion, and how each hinge responds."""
 
-        levels.outwards(self._layout, (state.frame, origin), walk)
-        ends = joined(points, origin)
-        return _Placed(stored(ends - ends[:, self._layout.parents]), ends, axes)
+        def visit(below: tuple[Scalars, _Quadratic], link: Any) -> tuple[Any, _Response]:
+            cost, (turning, shifting) = below
+            position, bone, hinge, (target, weight), (preferred, stiffness), users = link
+            miss, stretch = stored(target - state.root - position), preferred - hinge.angle
+            force, torque = stored(inner(weight, miss[:, None])), stiffness * stretch
+            cost += (inner(force, miss) + torque * stretch) / 2
+            shifting += jnp.concatenate([weight, force[:, None]], 1)
+            for rows in users:
+                if len(rows) == 1:
+                    stiffness, torque = stiffness + rows[0, 0], torque + rows[0, 1]
+                else:
+                    shifting += rows[-3:, -4:]
+                    turning += rows[_TURN] if len(rows) == 6 else 0
+            subtree = _Quadratic(turning, stored(shifting))
+            rest, response = _eliminate(subtree, hinge, stiffness, torque, rule)
+            return (cost, _carry(rest, bone, rule)), response
 
-    def step(self, state: _State, caution: Caution) -> tuple[_State, Progress]:
-        (bones, points, axes), layout = self._place(state), self._layout
-        levers, miss = stored(skew(bones)), stored(self._targets - state.root - points)
-        pulls = stored(inner(self._weights, miss[:, None]))
-        total, all_weights = inner(pulls, miss), self._weights
-        for own, data in zip(self._problem.costs, self._problem.frames.data, strict=True):
-            at = layout.joints.argsort()[list(own.joints)].astype(np.int32)
-            places = (points + state.root)[:, at].T
-            r = jax.vmap(jax.vmap(own.local))(places, data).T
-            j = jnp.transpose(jax.vmap(jax.vmap(jax.jacfwd(own.local)))(places, data), (2, 3, 1, 0))
-            total = total.at[at].add(inner(r, r))
-            pulls = pulls.at[:, at].add(-inner(j, r))
-            all_weights = all_weights.at[:, :, at].add(inner(j[:, None], j[:, :, None]))
-        carried: dict[int, _Quadratic] = {}
-        responses, pivots = list[_Response](), list[Lanes]()
-        for number, level in reversed(list(enumerate(layout.levels))):
-            weights, pull = columns((all_weights, pulls), level.joints)
-            own = jnp.concatenate([weights, pull[:, None]], 1)
-            below = levels.sum_of_children(carried, level)
-            below = below or _Quadratic(jnp.zeros((3, 7, *own.shape[2:]), own.dtype), 0 * own)
-            cost = below._replace(shifting=below.shifting + own)
-            for hinge in reversed(level.hinges):
-                angle, limits = columns((state.angles, self._hinges), hinge)
-                cost, response, pivot = _eliminate(
-                    cost, axes[-1 - len(responses)], angle, limits, caution
-                )
-                responses.append(response)
-                pivots.append(pivot)
-            if number:
-                bone, lever = columns((bones, levers), level.joints)
-                carried[number] = _carry(cost, bone, lever, caution)
-        motion, pivot = _solve_root(cost, caution)
-        motion, moved = stored(motion * self._moves_root), list[Lanes]()
-
-        def walk(level: Level, motion: tuple[Vectors, Vectors]) -> tuple[Vectors, Vectors]:
-            turn, shift = motion
-            shift = stored(shift - apply(columns(levers, level.joints), turn))
-            for hinge in level.hinges:
-                angle, (low, high, *_) = columns((state.angles, self._hinges), hinge)
-                (give, row), axis = responses.pop(), axes[len(moved)]
-                wanted = give * (row[_LOAD] - inner(row[_TURN], turn) - inner(row[_SHIFT], shift))
-                moved.append(stored(limited_turn(angle, wanted, low, high, caution)))
-                turn = stored(turn + axis * (moved[-1] - angle))
-            return turn, shift
-
-        shift, turn = motion[:3, None], motion[3:, None]
-        levels.outwards(layout, (turn, shift), walk)
-        angles = joined(moved, state.angles)
-        springs = self._hinges.stiffness * (state.angles - self._hinges.preferred) ** 2
-        progress = Progress(
-            _over(add, total, springs) / 2,
-            _over(jnp.maximum, abs(motion), abs(angles - state.angles)),
-            _over(jnp.minimum, joined([pivot[None], *pivots], pivot)) >= 0,
+        costs = zip(self._problem.costs, self._problem.frames.data, strict=True)
+        users = [self._linearise(cost, data, state, placed) for cost, data in costs]
+        own = self._points, self._springs, [rows for _, rows in users]
+        zero = jnp.zeros_like(state.root[0])
+        nothing = zero, _Quadratic(*(jnp.broadcast_to(zero, (3, k, len(zero))) for k in (7, 4)))
+        (cost, whole), responses = self._links.inwards(
+            visit, nothing, (placed.position, placed.bone, hinges, *own)
         )
-        return _State(state.root + shift, _spin(state.frame, turn), angles), progress
+        return sum((value for value, _ in users), cost), whole, responses
+
+    def _linearise(
+        self, cost: OpenCost, data: Any, state: _State, placed: Placed
+    ) -> tuple[Scalars, Float[Array, "links freedoms columns frames"]]:
+        """A user's cost, and its normal equations in an angle, a shift, or a turn and a shift."""
+        where: Any
+        if cost.angles:
+            at, freedoms = self._links.of_angle[*np.transpose(cost.angles)], 1
+            where = state.angles[at].T
+        else:
+            at, freedoms = self._links.of_joint[list(cost.joints)], 3 + 3 * cost.takes_rotation
+            where = jnp.moveaxis(placed.position[at] + state.root, -1, 0)
+            if cost.takes_rotation:
+                where = where, jnp.moveaxis(placed.basis[at], -1, 0).mT
+
+        def residuals(where: Any, data: Any, change: Array) -> Array:
+            if cost.takes_rotation:
+                turned = compose(from_small_turn(change[_TURN]), where[1])
+                return cost.local((where[0] + change[_SHIFT], turned), data)
+            return cost.local(where + change.reshape(where.shape), data)
+
+        def columns(where: Any, data: Any) -> Array:
+            return _augmented_jacobian(partial(residuals, where, data), freedoms, state.root.dtype)
+
+        system = stored(jax.vmap(jax.vmap(columns))(where, data).T)
+        rows = jnp.moveaxis(inner(system[:, :-1, None], system[:, None]), 2, 0)
+        return inner(system[:, -1], system[:, -1]).sum(0) / 2, self._links.spread(rows, at)
 
 
-def _over(join: Callable[[Array, Array], Array], *values: Lanes) -> Float[Array, " frames"]:
-    return stored(reduce(join, (row for x in values for row in stored(x))))
+def _augmented_jacobian(
+    residuals: Callable[[Array], Array], freedoms: int, real: Any
+) -> Float[Array, "columns residuals"]:
+    """The Jacobian's columns at zero, and then minus the residuals."""
+    values, derivative = jax.linearize(residuals, jnp.zeros(freedoms, real))
+    return jnp.stack([*map(derivative, np.eye(freedoms, dtype=real)), -values])
 
 
-def _solve_root(cost: _Quadratic, caution: Caution) -> tuple[Float[Array, "6 frames"], Array]:
-    turning, shifting = (x[:, :, 0] for x in cost)
+def _eliminate(
+    cost: _Quadratic, hinge: _Hinge, stiffness: Scalars, torque: Scalars, rule: StepRule
+) -> tuple[_Quadratic, _Response]:
+    """Minimises over the turn of one hinge, with its own spring: a Schur complement."""
+    rows = cost.turning
+    if rule.curvature is not None:
+        # Turns do not commute, so a torque across the axis couples this hinge to those above it.
+        rows -= rule.curvature / 2 * inner(_TWIST.astype(rows.dtype), rows[:, _LOAD])
+    row = stored(inner(rows, hinge.axis[:, None]) + _IS_LOAD * torque)
+    pivot = inner(hinge.axis, row[_TURN]) + stiffness
+    compliance = hinge_compliance(pivot, row[_LOAD], hinge.angle, hinge.low, hinge.high, rule)
+    compliance = stored(compliance * hinge.is_free)
+    rest = _Quadratic(
+        stored(cost.turning - row[_TURN, None] * compliance * row),
+        stored(cost.shifting - row[_SHIFT, None] * compliance * row[3:]),
+    )
+    return rest, _Response(compliance, row, (pivot + rule.damping) * compliance)
+
+
+def _carry(cost: _Quadratic, bone: Vectors, rule: StepRule) -> _Quadratic:
+    """The same cost, about the bone's start instead of its end."""
+    (turning, shifting), lever = cost, stored(skew(bone))
+    carried = stored(turning[:, 3:] + product(lever, shifting))
+    own = turning[:, _TURN] + product(lever, jnp.swapaxes(turning[:, _SHIFT], 0, 1))
+    own -= product(carried[:, :3], lever)
+    if rule.curvature is not None:
+        # The end moves on an arc: pulled, a bone hangs like a pendulum, and pushed, it buckles.
+        force = shifting[:, _LOAD]
+        arc = (force[:, None] * bone + bone[:, None] * force) / 2
+        own -= rule.curvature * (arc - stored(inner(force, bone)) * _EYE)
+    return _Quadratic(jnp.concatenate([own, carried], 1), shifting)
+
+
+def _solve_root(cost: _Quadratic, rule: StepRule) -> tuple[Float[Array, "6 frames"], Scalars]:
+    turning, shifting = cost
     by_shift = [shifting[:, :3], jnp.swapaxes(turning[:, _SHIFT], 0, 1), shifting[:, 3:]]
     by_turn = [turning[:, _SHIFT], turning[:, _TURN], turning[:, 6:]]
-    return root_step(jnp.concatenate([jnp.concatenate(x, 1) for x in (by_shift, by_turn)]), caution)
+    return root_step(jnp.concatenate([jnp.concatenate(x, 1) for x in (by_shift, by_turn)]), rule)
+
+
+def _substitute(rule: StepRule, parent: tuple[Vectors, Vectors], link: Any) -> tuple[Any, Scalars]:
+    """A link's turn and shift, and its hinge's new angle, once its parent's are known."""
+    (turn, shift), ((compliance, row, _), hinge, bone) = parent, link
+    shift = stored(shift + inner(stored(skew(bone)), turn[:, None]))
+    wanted = compliance * (row[_LOAD] - inner(row[_TURN], turn) - inner(row[_SHIFT], shift))
+    angle = stored(limited_turn(hinge.angle, wanted, hinge.low, hinge.high, rule))
+    return (turn + hinge.axis * (angle - hinge.angle), shift), angle
+
+
+def _spin(basis: Matrices, turn: Vectors) -> Matrices:
+    """`rotations.from_small_turn`, applied to a basis's rows."""
+    size = inner(turn, turn)
+    change = stored((skew(turn) + (turn[:, None] * turn - size * _EYE) / 2) / (1 + size / 4))
+    return basis + product(basis, jnp.swapaxes(change, 0, 1))

@@ -11,11 +11,12 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.extend.core import Jaxpr
+from jax.extend.core import Jaxpr, Literal, Var
 from jaxtyping import Array, Float
 
 from kinematics.costs import AnyCost, PerAngle, PerFrame, PerJoint
 from kinematics.model.skeleton import Pose, Skeleton
+from kinematics.runtime.kernels import with_short_sums_unrolled
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class OpenCost:
     """A cost on `joints`, on `angles` (joint and hinge), or with neither on the whole pose."""
 
     values: list[Any]
+    numbers: list[Any]
+    """Its plain Python numbers, which may then change without compiling."""
     traced: _Traced = field(metadata={"static": True})
     joints: tuple[int, ...] = field(default=(), metadata={"static": True})
     angles: tuple[tuple[int, int], ...] = field(default=(), metadata={"static": True})
@@ -62,7 +65,8 @@ class OpenCost:
         return jnp.where(missing.all() | (missing.any() & spoiled), 0, filled)
 
     def _evaluate(self, *arguments: Any) -> Float[Array, " residuals"]:
-        parts = jax.core.eval_jaxpr(self.traced.jaxpr, self.values, *jax.tree.leaves(arguments))
+        constants = self.values + jax.lax.stop_gradient(self.numbers)
+        parts = jax.core.eval_jaxpr(self.traced.jaxpr, constants, *jax.tree.leaves(arguments))
         return jnp.concatenate([jnp.ravel(part) for part in parts])
 
 
@@ -113,11 +117,10 @@ def _open(cost: AnyCost, skeleton: Skeleton, batch: tuple[int, ...]) -> tuple[Op
         return jax.ShapeDtypeStruct(x.shape[len(batch) :], jax.dtypes.canonicalize_dtype(x.dtype))
 
     data = jax.tree.map(lambda x: x if isinstance(x, jax.Array) else np.asarray(x), cost.data)
-    values, traced = _trace(cost.function, *state, *jax.tree.map(one_item, data))
-    return OpenCost(values, traced, **touched), data
+    return OpenCost(*_trace(cost.function, *state, *jax.tree.map(one_item, data)), **touched), data
 
 
-def _trace(function: Callable[..., Any], *arguments: Any) -> tuple[list[Any], _Traced]:
+def _trace(function: Callable[..., Any], *arguments: Any) -> tuple[list[Any], list[Any], _Traced]:
     # A new function each time: JAX would remember what this one closed over before.
     trace = jax.make_jaxpr(lambda *arguments: function(*arguments))
     closed, key = trace(*arguments), function
@@ -125,4 +128,15 @@ def _trace(function: Callable[..., Any], *arguments: Any) -> tuple[list[Any], _T
         hash(function)
     except TypeError:  # A callable tuple or dataclass of arrays.
         key = trace
-    return list(closed.consts), _Traced(key, str(closed.jaxpr), closed.jaxpr)
+    numbers: dict[Var, Any] = {}
+
+    def as_input(atom: Any) -> Any:
+        if isinstance(atom, Literal) and jnp.issubdtype(atom.aval.dtype, jnp.floating):
+            numbers[variable := Var(atom.aval)] = np.asarray(atom.val, atom.aval.dtype)
+            return variable
+        return atom
+
+    jaxpr = with_short_sums_unrolled(closed.jaxpr)
+    steps = [step.replace(invars=list(map(as_input, step.invars))) for step in jaxpr.eqns]
+    jaxpr = jaxpr.replace(constvars=[*jaxpr.constvars, *numbers], eqns=steps)
+    return list(closed.consts), list(numbers.values()), _Traced(key, str(jaxpr), jaxpr)

@@ -12,12 +12,12 @@ from kinematics.model.forward import forward_kinematics
 from kinematics.model.skeleton import Pose
 from kinematics.solvers.derivatives import expand
 from kinematics.solvers.problem import ROOT_FREEDOMS, Frames, Problem, hinges_of, moved
-from kinematics.solvers.steps import Caution, Progress, compliance, limited_turn, root_step
+from kinematics.solvers.steps import Progress, StepRule, hinge_compliance, limited_turn, root_step
 
 _ROOT = slice(ROOT_FREEDOMS)
 
 
-def _step(problem: Problem, pose: Pose, frames: Frames, caution: Caution) -> tuple[Pose, Progress]:
+def _step(problem: Problem, pose: Pose, frames: Frames, rule: StepRule) -> tuple[Pose, Progress]:
     cost, gradient, hessian, curvature = expand(pose, problem.at(frames))
     at, limits = hinges_of(problem.skeleton), jnp.asarray(problem.skeleton.limits, cost.dtype)
     places = np.arange(ROOT_FREEDOMS, len(gradient), dtype=np.int32)
@@ -27,20 +27,24 @@ def _step(problem: Problem, pose: Pose, frames: Frames, caution: Caution) -> tup
         system: tuple[Array, Array], hinge: tuple[Array, ...]
     ) -> tuple[tuple[Array, Array], tuple[Array, ...]]:
         (hessian, force), (k, angle, low, high, is_free) = system, hinge
-        give = is_free * compliance(hessian[k, k], force[k], angle, low, high, caution)
+        compliance = is_free * hinge_compliance(hessian[k, k], force[k], angle, low, high, rule)
         row = hessian[k] * (jnp.arange(len(force)) < k)
-        rest = hessian - give * jnp.outer(row, row), force - give * force[k] * row
-        return rest, (give * force[k], give * row, give * (hessian[k, k] + caution.damping))
+        rest = hessian - compliance * jnp.outer(row, row), force - compliance * force[k] * row
+        return rest, (
+            compliance * force[k],
+            compliance * row,
+            compliance * (hessian[k, k] + rule.damping),
+        )
 
-    if caution.curvature is not None:
-        hessian += caution.curvature * curvature
+    if rule.curvature is not None:
+        hessian += rule.curvature * curvature
     system = hessian, -gradient
     (hessian, force), (*responses, pivots) = jax.lax.scan(eliminate, system, hinges, reverse=True)
-    root, pivot = root_step(jnp.c_[hessian[_ROOT, _ROOT], force[_ROOT]][..., None], caution)
+    root, pivot = root_step(jnp.c_[hessian[_ROOT, _ROOT], force[_ROOT]][..., None], rule)
 
     def advance(change: Array, hinge: tuple[Array, ...]) -> tuple[Array, Array]:
         k, angle, low, high, _, alone, coupling = hinge
-        turned = limited_turn(angle, alone - (coupling * change).sum(), low, high, caution)
+        turned = limited_turn(angle, alone - (coupling * change).sum(), low, high, rule)
         return change.at[k].set(turned - angle), turned
 
     start = jnp.zeros_like(force).at[_ROOT].set(root[:, 0] * (0 not in problem.held))
@@ -66,8 +70,8 @@ class Dense:
             self.leave(state), self._problem.frames.bone_lengths, self._problem.skeleton
         )
 
-    def step(self, state: Pose, caution: Caution) -> tuple[Pose, Progress]:
-        caution = jax.tree.map(lambda x: jnp.broadcast_to(x, self._problem.batch), caution)
+    def step(self, state: Pose, rule: StepRule) -> tuple[Pose, Progress]:
+        rule = jax.tree.map(lambda x: jnp.broadcast_to(x, self._problem.batch), rule)
         return jax.vmap(partial(_step, self._problem), (-1, 0, 0), -1)(
-            state, self._problem.frames, caution
+            state, self._problem.frames, rule
         )

@@ -10,24 +10,13 @@ import numpy as np
 from jax.typing import DTypeLike
 from jaxtyping import Array, ArrayLike, Bool, Float
 
+from kinematics.model.forward import Geometry, place_link
+from kinematics.model.links import Matrices, Scalars, Vectors, links_of
 from kinematics.model.rotations import dot, frame_from, rotate, unit
 from kinematics.model.skeleton import Pose, Skeleton
 from kinematics.model.tree import INDEX, Tree
 from kinematics.runtime.tiles import map_tiles
 from kinematics.runtime.xla import arctan2, inner, sin_cos, stored
-from kinematics.solvers.levels import (
-    Lanes,
-    Level,
-    Matrices,
-    Vectors,
-    apply,
-    columns,
-    joined,
-    layout_of,
-    outwards,
-    skew,
-    turned,
-)
 
 # Each step away from the root makes a joint count this much less in placing it.
 _DECAY = 0.01
@@ -146,14 +135,15 @@ def _sight(
     # Joints that coincide are known together.
     points = stored(jnp.where(seen[:, None], points, points[tree.same_place]))
     seen = seen | seen[tree.same_place]
-    tips, tails = (x.ravel()[layout_of(tree).hinges] for x in _witnesses(tree)[:2])
-    lines = stored(jnp.swapaxes(points[tips] - points[tails], 0, 1) * (seen[tips] & seen[tails]))
-    lines = stored(lines / stored(jnp.sqrt(inner(lines, lines) + 1e-12)))
+    links = links_of(tree)
+    tips, tails = (x[links.joints, links.hinges] for x in _witnesses(tree)[:2])
+    lines = stored((points[tips] - points[tails]) * (seen[tips] & seen[tails])[:, None])
+    lines = stored(lines / stored(jnp.sqrt(jax.vmap(inner)(lines, lines) + 1e-12))[:, None])
     rest = _at_rest(skeleton, points.dtype)[..., None]
     return _Sight(*_place_root(points, seen, rest, tree), lines)
 
 
-def _aim(x: Lanes, y: Lanes, limits: Array, doubt: Lanes, half_turn: Lanes) -> Lanes:
+def _aim(x: Scalars, y: Scalars, limits: Array, doubt: Scalars, half_turn: Scalars) -> Scalars:
     """The angle within the limits that best turns a hinge's line to the direction (x, y)."""
     low, high = limits
     angle = arctan2(y, x) + half_turn
@@ -170,7 +160,7 @@ def _guess(
     bone_lengths: Float[Array, "frames joints"] | None = None,
     flipped: ArrayLike = False,
 ) -> tuple[Pose, Float[Array, "frames joints 3"]]:
-    tree, real, layout = skeleton.tree, sight.root.dtype, layout_of(skeleton.tree)
+    tree, real, links = skeleton.tree, sight.root.dtype, links_of(skeleton.tree)
     (tips, tails, bends), rest = _witnesses(tree), _at_rest(skeleton, real)
     axes, starts = jnp.asarray(skeleton.axes, real), unit(rest[tips] - rest[tails])
     # A straight limb shows no twist, so the line starts where its hinge would bend it.
@@ -178,27 +168,17 @@ def _guess(
     planes = jnp.stack([starts - axes * dot(axes, starts)[..., None], jnp.cross(axes, starts)], -1)
     doubts = np.broadcast_to([0, 0, _TWIST_DOUBT], bends.shape)
     half_turns = np.pi * ((bends[:, 2:] >= 0) & (np.arange(3) == 0)) * jnp.asarray(flipped, real)
-    tables = (axes, planes, skeleton.limits, doubts, half_turns)
-    axes, planes, *aims = (layout.by_hinge(jnp.asarray(x, real)[..., None]) for x in tables)
-    hinges = stored((sight.lines, axes, skew(axes), planes, aims))
+    tables = (planes, skeleton.limits, doubts, half_turns)
+    tables = stored([links.from_angles(jnp.asarray(x, real))[..., None] for x in tables])
     lengths = skeleton.bone_lengths[None] if bone_lengths is None else bone_lengths
-    bones = (
-        jnp.asarray(lengths, real).T[tree.bone_of],
-        jnp.asarray(skeleton.rest_directions, real)[..., None],
-    )
-    laid_out = stored([layout.by_joint(x) for x in bones])
-    points, angles = [stored(sight.root.T[:, None])], []
 
-    def walk(level: Level, parents: tuple[Matrices, Vectors]) -> tuple[Matrices, Vectors]:
-        (frame, start), (length, direction) = parents, columns(laid_out, level.joints)
-        points.append(stored(start + length * inner(frame, direction)))
-        for hinge in level.hinges:
-            line, axis, across, plane, aim = columns(hinges, hinge)
-            x, y = stored(inner(plane, apply(frame, line)[:, None]))
-            angles.append(stored(_aim(x, y, *aim)))
-            frame = turned(frame, axis, across, *stored(sin_cos(angles[-1])))[0]
-        return frame, points[-1]
+    def visit(parent: tuple[Matrices, Vectors], inputs: tuple) -> tuple:
+        link, line, plane, *aim = inputs
+        x, y = stored(inner(plane, inner(jnp.swapaxes(parent[0], 0, 1), line[:, None])[:, None]))
+        angle = stored(_aim(x, y, *aim))
+        placed = place_link(*parent, link, angle)
+        return placed[:2], (angle, placed.position)
 
-    outwards(layout, (stored(jnp.transpose(sight.rotation)[:, :, None]), points[0]), walk)
-    pose = Pose(sight.root, sight.rotation, layout.angles(joined(angles, sight.lines[0])))
-    return pose, layout.points(joined(points, points[0]))
+    inputs = Geometry.of(skeleton, jnp.asarray(lengths, real)), sight.lines, *tables
+    angles, positions = links.outwards(visit, (sight.rotation.T, sight.root.T), inputs)
+    return Pose(sight.root, sight.rotation, links.to_angles(angles)), links.to_joints(positions)

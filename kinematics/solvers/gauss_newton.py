@@ -18,7 +18,7 @@ from kinematics.solvers.articulated import Articulated
 from kinematics.solvers.dense import Dense
 from kinematics.solvers.implicit import as_minimum
 from kinematics.solvers.problem import Frames, Problem, Solution, Status
-from kinematics.solvers.steps import Caution, Stepper
+from kinematics.solvers.steps import Stepper, StepRule
 
 _GAUSS_NEWTON_STEPS = 2
 _FIRST_DAMPING, _LEAST_DAMPING, _MOST_DAMPING = 5e-4, 1e-7, 1e6
@@ -40,10 +40,10 @@ class _Search(NamedTuple):
 
 
 def stepper_for(problem: Problem) -> Stepper:
-    """The articulated solver knows only the built-in costs, so any other takes the dense one."""
+    """A cost on the whole pose couples any joints, and so takes the dense solver."""
     return (
         Articulated(problem)
-        if all(c.joints and not c.takes_rotation for c in problem.costs)
+        if all(cost.joints or cost.angles for cost in problem.costs)
         else Dense(problem)
     )
 
@@ -94,7 +94,7 @@ class GaussNewton:
 
     def _advance(self, stepper: Stepper, search: _Search) -> _Search:
         curvature = (search.steps >= _GAUSS_NEWTON_STEPS).astype(search.damping.dtype)
-        stepped, progress = stepper.step(search.trial, Caution(curvature, search.damping))
+        stepped, progress = stepper.step(search.trial, StepRule(curvature, search.damping))
         is_finite = jnp.isfinite(progress.cost + progress.size)
         is_spent = search.steps >= self.steps
         stands = is_finite & (
@@ -160,10 +160,8 @@ def take_steps(
     It works on one tile, and also gives the joints' positions.
     """
     stepper = stepper_for(problem)
-    caution = Caution(None, damping * jnp.ones(1, start.angles.dtype))
-    state = jax.lax.fori_loop(
-        0, steps, lambda _, s: stepper.step(s, caution)[0], stepper.enter(start)
-    )
+    rule = StepRule(None, damping * jnp.ones(1, start.angles.dtype))
+    state = jax.lax.fori_loop(0, steps, lambda _, s: stepper.step(s, rule)[0], stepper.enter(start))
     return stepper.leave(state), stepper.positions(state)
 
 
@@ -172,7 +170,7 @@ def has_converged(pose: Pose, problem: Problem, tolerance: float) -> Bool[Array,
 
     def work(pose: Pose, frames: Frames) -> Array:
         stepper, one = stepper_for(problem.at(frames)), jnp.ones(1, pose.angles.dtype)
-        _, progress = stepper.step(stepper.enter(pose), Caution(one, _LEAST_DAMPING * one))
+        _, progress = stepper.step(stepper.enter(pose), StepRule(one, _LEAST_DAMPING * one))
         return progress.is_convex & (progress.size < tolerance)
 
     return map_tiles(work, (pose, problem.frames), len(problem.batch))

@@ -10,11 +10,13 @@ from kinematics import (
     ADULT_BONE_LENGTHS,
     ANGLE_INDEX,
     AXES,
+    HUMAN,
     MIRROR,
     PARENTS,
     REST_DIRECTIONS,
     Joint,
     Pose,
+    Skeleton,
     forward_kinematics,
     joints,
     rest_pose,
@@ -134,3 +136,24 @@ def test_the_papers_convention_round_trips_even_at_gimbal_lock(middle):
     expected = Rotation.from_euler("XYZ", [0.4, middle, -1.1]).as_matrix()
     np.testing.assert_allclose(rotation, expected, atol=1e-6)
     np.testing.assert_allclose(from_euler(to_xyz_euler(rotation), np.eye(3)), expected, atol=1e-5)
+
+
+CHAIN = Skeleton.rooted_at("base").with_joint("tip", "base", (0, 0, 1), 0.5)
+
+
+@pytest.mark.parametrize("body", [Skeleton.rooted_at("base"), CHAIN, HUMAN], ids=repr)
+def test_tiny_bodies_empty_batches_and_unused_derivatives_compile(body):
+    def heights(angles):
+        pose = rest_pose(skeleton=body)._replace(angles=angles)
+        return forward_kinematics(pose, skeleton=body)[..., -1, 2]
+
+    def in_a_loop(angles):
+        def step(state):
+            return state[0] + 1, jax.jvp(heights, (state[1],), (angles,))[0] + angles
+
+        return jax.lax.while_loop(lambda state: state[0] < 1, step, (0, angles))[1]
+
+    rest = jnp.zeros((len(body.tree), 3))
+    for mapped in (heights, jax.jit(jax.vmap(heights))):
+        assert mapped(rest[None][:0]).shape == (0,)
+    np.testing.assert_allclose(jax.jit(in_a_loop)(rest), heights(rest) + rest, atol=1e-6)

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from kinematics import HUMAN, Pose, Skeleton, fit, forward_kinematics, recover, rest_pose
-from kinematics.solvers.levels import layout_of
+from kinematics.model.links import links_of
 from tests.support import WITH_TIPS, error_mm, observe, random_pose_of
 
 ARM = (
@@ -18,15 +18,14 @@ ARM = (
 )
 
 
-def test_levels_masks_and_mirrors_follow_from_the_tree():
+def test_links_masks_and_mirrors_follow_from_the_tree():
     tree = WITH_TIPS.tree
     assert tree.names[:23] == HUMAN.tree.names
     assert tree.mirror[tree.joints("toe")].tolist() == tree.joints("toe")[::-1].tolist()
     assert tree.movable.sum() == 35 + 2 and tree.depths[tree.joints("toe_left")] == 5
-    assert sorted(layout_of(HUMAN.tree).hinges) == list(np.flatnonzero(HUMAN.tree.movable))
-    layout = layout_of(tree)
-    assert sorted(layout.joints) == list(range(len(tree)))
-    assert set(np.flatnonzero(tree.movable)) <= set(layout.hinges)
+    links = links_of(tree)
+    assert links.has_hinge.sum() == 37 and links.joints[links.of_joint].tolist() == list(range(29))
+    assert (links.joints[links.parents[links.of_angle[:, 0]]] == tree.parent_or_self).all()
 
 
 def test_a_new_joint_moves_with_its_own_angles_alone():

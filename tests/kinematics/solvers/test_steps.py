@@ -7,17 +7,19 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from kinematics import HUMAN, GaussNewton, Problem, forward_kinematics, joints
+from kinematics import HUMAN, GaussNewton, Problem, forward_kinematics, joints, per_angle, per_joint
 from kinematics.costs import angle_springs, point_targets
+from kinematics.runtime.xla import compiling_for
 from kinematics.solvers.articulated import Articulated
 from kinematics.solvers.dense import Dense
 from kinematics.solvers.derivatives import expand
 from kinematics.solvers.first_guess import first_guess
 from kinematics.solvers.problem import Frames, moved
-from kinematics.solvers.steps import Caution
+from kinematics.solvers.steps import StepRule
 from tests.support import WITH_TIPS, error_mm, random_pose_of
 
 FRAMES = 12
+SENSED = ("spine_base", "knee_left")
 
 
 @pytest.fixture
@@ -41,23 +43,44 @@ def noisy_problem(body, noise):
 
 
 @jax.jit
-def both_steps(pose, problem, caution):
+def both_steps(pose, problem, rule):
     def step(stepper):
-        state, progress = stepper.step(stepper.enter(pose), caution)
+        state, progress = stepper.step(stepper.enter(pose), rule)
         return stepper.leave(state), stepper.positions(state), progress
 
     return step(Articulated(problem)), step(Dense(problem))
 
 
+def local_costs(*batch):
+    """A camera, two orientation sensors and a goniometer, each with gaps."""
+    rng = np.random.default_rng(1)
+    pixels, turns, angles = (rng.normal(size=(*batch, *x)) for x in ((23, 2), (2, 3, 3), (2,)))
+    pixels[..., 4, :] = pixels[..., 7, 0] = angles[..., 1] = np.nan
+    return (
+        per_joint(lambda p, seen: p[:2] / jnp.linalg.norm(p + 9) - seen / 9, pixels),
+        per_joint(lambda p, r, seen: (r - seen + p) / 20, turns, joints=SENSED, rotation=True),
+        per_angle(lambda angle, seen: (jnp.sin(angle) - seen) / 9, angles, angles="knee_flexion"),
+    )
+
+
 @pytest.mark.parametrize(
-    ("body", "held"), [(HUMAN, ()), (WITH_TIPS, (0, 1))], ids=["human", "tips, torso held"]
+    ("body", "held", "costs", "platform"),
+    [
+        (HUMAN, (), local_costs(FRAMES), "cpu"),
+        (WITH_TIPS, (0, 1), (), "cpu"),
+        (HUMAN, (), (), "gpu"),
+    ],
+    ids=["local costs", "tips, torso held", "an accelerator's form"],
 )
-def test_a_gauss_newton_step_equals_the_dense_one_at_limits_and_under_damping(body, held, double):
+def test_a_gauss_newton_step_equals_the_dense_one_at_limits_and_under_damping(
+    body, held, costs, platform, double
+):
     start, problem = noisy_problem(body, 0.05)
     at_limit = (start.angles[..., None] == body.limits).any(-1) & body.tree.movable
     assert at_limit.any((1, 2)).mean() > 0.8
-    caution = Caution(jnp.zeros(FRAMES), jnp.logspace(-6, 0, FRAMES))
-    ours, dense = both_steps(start, replace(problem, held=held), caution)
+    rule = StepRule(jnp.zeros(FRAMES), jnp.logspace(-6, 0, FRAMES))
+    with compiling_for(platform):
+        ours, dense = both_steps(start, replace(problem.with_costs(*costs), held=held), rule)
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-7), ours, dense)
     assert np.array_equal(ours[0].angles[:, 1], start.angles[:, 1]) == bool(held)
 
@@ -69,7 +92,7 @@ def test_newton_steps_agree_near_the_minimum_and_converge_quadratically(double):
     near = best._replace(angles=best.angles + 1e-6 * inside)
     for curvature, is_quadratic in ((1.0, True), (0.0, False)):
         for pose, *_ in both_steps(
-            near, problem, Caution(jnp.full(FRAMES, curvature), jnp.full(FRAMES, 1e-14))
+            near, problem, StepRule(jnp.full(FRAMES, curvature), jnp.full(FRAMES, 1e-14))
         ):
             assert (np.abs(pose.angles - best.angles).max() < 1e-8) == is_quadratic
 
@@ -80,7 +103,7 @@ def test_the_expansion_is_the_costs_own_gradient_and_hessian(double):
 
     start, problem = noisy_problem(HUMAN, 0.05)
     pose, frames = jax.tree.map(lambda x: x[0], (start, problem.frames))
-    problem = problem.at(frames).with_costs(curved)
+    problem = problem.at(frames).with_costs(curved, *local_costs())
 
     def cost(change):
         return problem.cost(moved(pose, change, HUMAN))

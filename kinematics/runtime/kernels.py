@@ -1,0 +1,78 @@
+"""Workarounds that let XLA make good CPU kernels of small scans and sums."""
+
+from collections.abc import Callable
+from functools import partial, reduce
+from math import prod
+from operator import add
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax.experimental.xla_metadata import set_xla_metadata
+from jax.extend.core import Jaxpr, JaxprEqn
+
+_SHORT_SUM = 16
+
+
+def kernel_scan(step: Callable[..., Any], start: Any, rows: Any, reverse: bool = False) -> Any:
+    """`lax.scan`, for a step of elementwise operations and slices, as one kernel.
+
+    Otherwise XLA (0.10, 0.11) launches each operation alone, and does not vectorise those that
+    read a slice. It aborts on such a kernel if an argument goes unused, as one that it finds
+    constant does. So barriers hide the arguments, and the kernel is made to read each one.
+    Derivatives take the plain scan.
+    """
+    scan = partial(jax.lax.scan, step, start, rows, reverse=reverse)
+    closed, shapes = jax.make_jaxpr(scan, return_shape=True)()
+
+    def plain(*arguments: Any) -> Any:
+        return jax.core.eval_jaxpr(closed.jaxpr, arguments)
+
+    @jax.jit
+    def reading_all(*arguments: Any) -> Any:
+        return plain(*arguments), reduce(add, (x.ravel()[0].astype(float) for x in arguments))
+
+    @jax.custom_jvp
+    def kernel(*arguments: Any) -> Any:
+        results, read = reading_all(*jax.lax.optimization_barrier(arguments))
+        read = set_xla_metadata(read, xla_cpu_small_call="true", inlineable="false")
+        return [jax.lax.optimization_barrier((x, read))[0] for x in results]
+
+    kernel.defjvp(partial(_differentiate, plain), symbolic_zeros=True)
+    chosen = kernel if all(x.size for x in closed.consts) else plain
+    return jax.tree.unflatten(jax.tree.structure(shapes), chosen(*closed.consts))
+
+
+def _differentiate(function: Callable[..., Any], primals: Any, tangents: Any) -> Any:
+    """`jax.jvp` in those arguments alone that have a tangent."""
+    zero = jax.custom_derivatives.SymbolicZero
+    moving = {k: tangent for k, tangent in enumerate(tangents) if not isinstance(tangent, zero)}
+
+    def of_moving(chosen: dict[int, Any]) -> Any:
+        return function(*(chosen.get(k, x) for k, x in enumerate(primals)))
+
+    return jax.jvp(of_moving, ({k: primals[k] for k in moving},), (moving,))
+
+
+def with_short_sums_unrolled(jaxpr: Jaxpr) -> Jaxpr:
+    """XLA (0.10, 0.11) hands a batch of three-term sums to a library that is 100 times slower."""
+
+    def unrolled(step: JaxprEqn, *arguments: Any) -> Any:
+        if inner := step.params.get("jaxpr"):
+            return jax.core.eval_jaxpr(
+                with_short_sums_unrolled(inner.jaxpr), inner.consts, *arguments
+            )
+        terms = jnp.moveaxis(arguments[0], axes := step.params["axes"], range(len(axes)))
+        return reduce(add, terms.reshape(-1, *terms.shape[len(axes) :]))
+
+    def terms(step: Any) -> int:
+        return prod(step.invars[0].aval.shape[k] for k in step.params["axes"])
+
+    def rewrite(step: JaxprEqn) -> JaxprEqn:
+        name, types = step.primitive.name, [x.aval for x in step.invars]
+        if name != "jit" and not (name == "reduce_sum" and 0 < terms(step) <= _SHORT_SUM):
+            return step
+        (call,) = jax.make_jaxpr(jax.jit(partial(unrolled, step)))(*types).eqns
+        return call.replace(invars=step.invars, outvars=step.outvars)
+
+    return jaxpr.replace(eqns=list(map(rewrite, jaxpr.eqns)))
