@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-from kinematics.fusion.search import NEAR_SECONDS, Lead, doubt, grid, leads
-from kinematics.fusion.view import Lines, LinesSeen, View
+from kinematics.cameras.search import NEAR_SECONDS, Lead, doubt, grid, leads
+from kinematics.cameras.view import Lines, LinesSeen, View
 from kinematics.temporal.timeline import Times, blurred, mean_nearby
 
 _BEYOND_DOUBT = 0.8
