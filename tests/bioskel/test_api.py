@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import sys
 from dataclasses import fields, replace
 from pathlib import Path
 
@@ -143,3 +144,29 @@ def test_the_pose_is_right_handed(recovered):
     for each in (recovered, other):
         placed = kinematics.forward_kinematics(each.pose, each.bone_lengths[:, None])
         np.testing.assert_allclose(placed, right_handed.positions, atol=1e-4)
+
+
+FORKING = """
+import multiprocessing, sys, bioskel, jax
+from kinematics.runtime.forks import jax_has_started
+
+def work():
+    stored = bioskel.load_recovered(sys.argv[1])
+    stored.degrees("knee_flexion_left"), stored.centre_of_mass(), stored.velocities()
+    return bioskel.read(stored.positions, layout="bioskel23")
+
+def recover():
+    bioskel.recover(work())
+
+work()
+assert not jax_has_started()
+jax.devices()
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    pool.apply_async(recover).get(60)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
+def test_a_forked_worker_can_read_and_is_told_that_it_cannot_recover(spawn):
+    printed = spawn("-c", FORKING, HERE / "format-1" / "recovered.npz").communicate()[0]
+    assert printed.splitlines()[-1].startswith("RuntimeError: this process was forked"), printed
