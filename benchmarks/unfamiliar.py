@@ -15,7 +15,7 @@ import bioskel
 from bioskel.datasets import list_dataset
 from bioskel.encoding.clip_features import tabulate
 from bioskel.options import RecoveryOptions
-from bioskel.recognition.familiarity import Familiar, outline
+from bioskel.recognition.familiarity import NoveltyDetector, outline
 from bioskel.recovery.pipeline import recover_recordings
 
 
@@ -31,7 +31,9 @@ def main(dataset: Any, folder: str) -> None:
     shares = []
     for _ in range(20):
         known = np.isin(labels, rng.choice(labels.max() + 1, 5, replace=False))
-        familiar = Familiar.of(*(each[known & trains] for each in (outlines, labels, groups)))
+        familiar = NoveltyDetector.of(
+            *(each[known & trains] for each in (outlines, labels, groups))
+        )
         shares.append([familiar.is_unlike(outlines[~trains & x]).mean() for x in (known, ~known)])
     own, other = 100 * np.mean(shares, 0)
     print(f"Called unlike: {own:.0f}% of the five classes' clips, {other:.0f}% of the others'")

@@ -11,11 +11,11 @@ FRAME_RATES = (1.0, 2000.0)
 
 Units = Literal["m", "cm", "mm", "in"]
 Axis = Literal["x", "y", "z", "+x", "+y", "+z", "-x", "-y", "-z"]
-Tracker = Literal["anatomical", "kinect-v1", "kinect-v2", "mediapipe", "msr-action3d", "smpl"]
+TrackerName = Literal["anatomical", "kinect-v1", "kinect-v2", "mediapipe", "msr-action3d", "smpl"]
 Format = Literal["npz", "csv", "bvh", "trc", "mot", "c3d"]
 Axes = Literal["floor", "input"]
 Precision = Literal["float32", "bfloat16"]
-Fusion = Literal["average", "maximum", "weighted", "joint"]
+StreamFusion = Literal["average", "maximum", "weighted", "joint"]
 People = Literal["apart", "average"]
 DatasetName = Literal[
     "nw-ucla", "msrc12", "ntu60", "ntu120", "msr-action3d", "utd-mhad", "folder", "arrays"
@@ -38,7 +38,7 @@ class ReadOptions(Checked):
     tilted camera, which is then levelled."""
     handedness: Literal["right", "left"] | None = None
     """The handedness of the axes; mirrored data is left-handed."""
-    tracker: Tracker | None = None
+    tracker: TrackerName | None = None
     """Whose way of placing the spine, neck and toes gives the angles' zero."""
 
 
@@ -94,7 +94,7 @@ class TrainOptions(Checked):
     """fast, paper: two people are seen one by one, or as the paper's mean of their images."""
     context: bool | None = None
     """fast, paper: whether images also show the clip's duration and the other person's nearness."""
-    fusion: Fusion | None = None
+    fusion: StreamFusion | None = None
     """fast, paper: how the streams are combined."""
     epochs: int | None = None
     """fast, paper: passes over the training clips."""

@@ -15,25 +15,31 @@ from bioskel.data.recovered import Recovered
 from bioskel.runtime.console import bracketed
 from kinematics.reprs import short_repr
 
-# Turning round is no joint's movement, and the solver's shoulder angles say the same again.
+# Angles that are not ranked: headings, which are no joint's movement, and the solver's shoulder
+# angles, which repeat flexion and abduction.
 _ASIDE = ("pelvis_rotation", "trunk_rotation", "shoulder_elevation", "shoulder_horizontal")
 _FROM_TRUNK, _FROM_PELVIS = ("shoulder", "hip"), ("hip_flexion", "pelvis_tilt")
 
 
 class BodyFindings(NamedTuple):
+    """One person's summary of each angle, and their gait if they walk."""
+
     angles: list[AngleSummary]
     gait: Gait | None
 
-    __repr__ = short_repr
+    def __repr__(self) -> str:
+        return short_repr(self)
 
     @property
     def largest(self) -> list[AngleSummary]:
-        """The angles that surely move most come first."""
+        """The angles by their measured range less two standard deviations, the largest first."""
         rows = [x for x in self.angles if x.measured_range >= 0 and not x.angle.startswith(_ASIDE)]
         return sorted(rows, key=lambda x: 2 * np.nan_to_num(x.range_uncertainty) - x.measured_range)
 
 
 class Findings(NamedTuple):
+    """What `report` found in one recording."""
+
     file: str
     page: str
     """Its path from the report's folder."""
@@ -43,7 +49,8 @@ class Findings(NamedTuple):
     """How the frame rate was guessed, if it was. Every time and speed depends on it."""
     assumed_units: str = ""
 
-    __repr__ = short_repr
+    def __repr__(self) -> str:
+        return short_repr(self)
 
 
 def _assumed(recovered: Recovered, number: int) -> dict[str, str]:

@@ -23,7 +23,7 @@ CYCLE_POINTS = 101
 _LEAST_SWING, _LEAST_STEP = 0.12, 0.08
 _STEP_SECONDS, _FEWEST_STRIKES = (0.2, 1.5), 3
 _HEADING_SECONDS, _SMOOTHING_SECONDS = 0.3, 0.04
-# After so much of a step, the foot that struck is flat on the floor.
+# The share of a step after which the foot that struck is flat on the floor.
 _FLAT = 0.5
 _TREADMILL_SPEED, _ERECT, _FORWARD_SHARE = 0.15, 45, 0.85
 
@@ -42,11 +42,14 @@ class Step(NamedTuple):
 
 
 class Gait(NamedTuple):
+    """The steps of a walk, and the angles over each gait cycle."""
+
     steps: list[Step]
     cycles: dict[str, Float[np.ndarray, "cycles 101"]]
     """Degrees from each heel strike to the same foot's next, by the angle's name."""
 
-    __repr__ = short_repr
+    def __repr__(self) -> str:
+        return short_repr(self)
 
     @property
     def cadence(self) -> float:
@@ -59,7 +62,8 @@ class Gait(NamedTuple):
 
 
 def _extremes(course: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """The peaks' frames. One near an end of the recording has had no time to fall far."""
+    """The peaks' frames. A peak near either end needs less prominence, as the recording cuts it
+    off."""
     course = blurred(course, _SMOOTHING_SECONDS, times)
     peaks, _ = find_peaks(np.pad(course, 1, constant_values=course.min()), prominence=_LEAST_SWING)
     return np.intersect1d(peaks - 1, find_peaks(course, prominence=_LEAST_SWING / 6)[0])

@@ -20,6 +20,8 @@ _SITTING_SHARE = 0.05
 
 @dataclass(frozen=True)
 class Quality:
+    """The figures of a recording's quality line."""
+
     mended_percent: float
     """Of the joints that are tracked, while the person is present."""
     longest_gap_seconds: float

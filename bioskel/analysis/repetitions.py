@@ -1,4 +1,4 @@
-"""Counts the repetitions in an angle's course."""
+"""Counts the repetitions in an angle's time series."""
 
 from collections.abc import Sequence
 
@@ -11,23 +11,27 @@ from kinematics.temporal.timeline import Times, blurred, frame_seconds
 Course = Float[np.ndarray, " frames"]
 
 _SMOOTHING_SECONDS, _REST_SECONDS = 0.07, 0.25
-# A repetition leaves rest and returns by these degrees, and this share of a usual one.
+# A clear repetition is a peak whose prominence is at least these degrees, and this share of the
+# median prominence.
 _CLEAR_DEGREES, _CLEAR_SHARE = 12, 0.5
-# A weaker one counts if it keeps the rhythm: it is this many periods from the others.
+# The same two bounds for a weak peak. It counts only if it keeps the rhythm: the nearest kept peak
+# is between _ROOM and 1 / _ROOM periods away.
 _WEAK_DEGREES, _WEAK_SHARE, _ROOM = 5, 0.1, 0.65
-# Before the first and after the last, less than this share is only stepping in or away.
+# Before the first clear peak and after the last, a weak one needs this share of the median
+# prominence. Less is the person getting into or out of position.
 _OUTER_SHARE = 0.25
-# One that the recording cuts off at its farthest counts if it got this share of the usual way.
+# A peak in the first or last frame counts if it has this share of the median prominence.
 _CUT_SHARE = 0.7
-# Two sides make the same movement if their ranges share so much of the whole.
+# Left and right make the same movement if their ranges overlap by this share of their union.
 _SAME_RANGE = 0.5
-# Sides that swing by turns, as in a walk, have no rest. Below this vote, they peak upward.
+# Sides that alternate, as in a walk, have no resting end. So their maxima are the peaks unless
+# `_rests_at_top` scores more than this.
 _NO_REST = 0.75
 
 
 def _rests_at_top(courses: Float[np.ndarray, "frames sides"], times: Times) -> float:
-    """Positive if so. Rest is where a still start and end are, where most of the time is spent,
-    and nearer to neutral."""
+    """A score that is positive if the angle rests at its maximum. The evidence for the resting end:
+    a still start and finish, where most time is spent, and which is nearer to zero."""
     low, high = np.percentile(courses, (3, 97))
     place = (2 * (courses - low) / (high - low + 1e-9) - 1).clip(-1, 1)
     ends = place[times < times[0] + _REST_SECONDS], place[times > times[-1] - _REST_SECONDS]

@@ -16,9 +16,9 @@ from kinematics.model.rotations import dot, unit
 
 MOST_SHIFT = 8
 """Degrees. A trial that is farther from the tracker's zero shows the person's own posture."""
-# Degrees: the knees and hips of someone who stands normally, and of anyone who stands at all.
+# The most degrees of knee or hip flexion in normal standing, and in any standing.
 _STRAIGHT, _MOST_BENT = 25, 60
-# Degrees: arms that are raised farther, or an angle that moves more, are not quiet standing.
+# In quiet standing, the most degrees by which an arm is raised, and by which an angle varies.
 _HANGING, _QUIET = 45, 20
 _ARMS = [COLUMN[f"shoulder_{way}_{side}"] for way in ("flexion", "abduction") for side in SIDES]
 _HINGES = [
@@ -29,7 +29,7 @@ _HINGES = [
 def is_standing(
     positions: Float[np.ndarray, "frames 23 3"], most_bent: float = _STRAIGHT
 ) -> Bool[np.ndarray, " frames"]:
-    """Neither knee nor hip is bent by more degrees."""
+    """The frames in which no knee or hip is bent by more than `most_bent` degrees."""
     hips, knees, ankles = (positions[:, joints(name)] for name in ("hip", "knee", "ankle"))
     trunk = positions[:, [Joint.SPINE_SHOULDER]] - hips.mean(1, keepdims=True)
     thighs = unit(hips - knees)

@@ -9,7 +9,7 @@ from bioskel.analysis.repetitions import find_repetitions, peak_directions
 from bioskel.data.clinical.angles import COLUMN, SIDES, BodyAngles
 from kinematics.temporal.timeline import longest_step
 
-# An inferred extreme that is more degrees past the measured frames gets a note.
+# An inferred minimum or maximum gets a note if it lies this many degrees beyond the measured ones.
 _WORTH_A_WORD = 3
 # Two sides are compared where both are tracked, if that is this share of each one's frames.
 _LEAST_OVERLAP = 0.5
@@ -54,7 +54,7 @@ def _summarise(name: str, body: BodyAngles, direction: int, frames: int) -> Angl
     measured, noise, bias = body.measured[at], body.noise[at], body.bias[at]
     low, high = degrees.argmin(), degrees.argmax()
     repetitions, steps = find_repetitions(degrees, times, direction), np.diff(times)
-    # One that the recording cuts off has not shown its peak.
+    # A repetition that the recording cuts off has not shown its peak.
     peaks = repetitions[(repetitions > 0) & (repetitions < len(times) - 1)]
     speeds = np.r_[np.where(steps <= longest_step(times), abs(np.diff(degrees) / steps), -1), -1]
     fastest = speeds.argmax()

@@ -15,11 +15,11 @@ from bioskel.cli.tasks import (
     MOST_FRAMES_SENT,
     Companion,
     Job,
-    Opened,
+    JobReader,
+    OpenedFile,
     Outputs,
-    Reader,
-    Stager,
-    Written,
+    OutputStager,
+    StagedOutputs,
 )
 from bioskel.errors import InputError, blaming
 from bioskel.io.files import option_files, settings_digest, taking_turns, text_digest
@@ -38,11 +38,13 @@ from kinematics.runtime.workers import chunks
 # What a worker is handed at once, to read and to write.
 _GROUP_BYTES, _GROUP_FRAMES, _MOST_IN_GROUP = 1 << 23, 1 << 12, 48
 
-Staging = list[Written | InputError]
+Staging = list[StagedOutputs | InputError]
 
 
 @dataclass
 class Tally:
+    """Counts what became of a batch's files."""
+
     written: int = 0
     skipped: int = 0
     failed: int = 0
@@ -80,7 +82,7 @@ def process_files(
     recoverer, tally = Recoverer.of(recovery, None), Tally()
     paths = find_recordings(inputs, out, option_files(read, recovery).values())
     settings = partial(settings_digest, read, recovery, suffixes, variant)
-    reader = Reader(read, settings(), companion)
+    reader = JobReader(read, settings(), companion)
     with ExitStack() as stack:
         pool = stack.enter_context(worker_pool(len(paths)))
         stack.enter_context(hosts.joined())
@@ -109,7 +111,7 @@ def process_files(
             commit(_rewrite(job, reader, recovery, out, journal.tag, tally), ())
         opened = _open_all([job for job in jobs if job.path not in packed], reader, pool, tally)
         solved = recoverer.with_motions(opened, lambda each: each.recording.observations())
-        stager = Stager(outputs, out, suffixes[0], journal.tag, recoverer.assemble, levelled)
+        stager = OutputStager(outputs, out, suffixes[0], journal.tag, recoverer.assemble, levelled)
         for group in _stage_all(solved, stager, pool):
             commit(group, suffixes)
     return tally
@@ -119,7 +121,7 @@ def _own_jobs(
     paths: list[Path], packed: set[Path], suffixes: tuple[str, ...], journal: Journal
 ) -> list[Job]:
     """Every host names all the outputs before any writes, and then takes its own share."""
-    # A packed output looks like its input, so only the journal tells that it is one.
+    # A packed output looks like its input, so only the journal can tell them apart.
     paths = [path for path in paths if path not in packed or not journal.wrote(path)]
     endings = [(path.suffix.lower(),) if path in packed else suffixes for path in paths]
     named, jobs = list(zip(paths, journal.assign_stems(paths, endings), endings, strict=True)), []
@@ -137,7 +139,7 @@ def _size(job: Job) -> int:
     return 0
 
 
-def _open_all(jobs: list[Job], reader: Reader, pool: Pool, tally: Tally) -> Iterator[Opened]:
+def _open_all(jobs: list[Job], reader: JobReader, pool: Pool, tally: Tally) -> Iterator[OpenedFile]:
     results: Iterable[Any] = jobs
     if pool.size:
         groups = chunks(
@@ -145,7 +147,9 @@ def _open_all(jobs: list[Job], reader: Reader, pool: Pool, tally: Tally) -> Iter
         )
         results = chain.from_iterable(pool.map(reader.open_small, groups))
     for result in progress(results, "Recovering", len(jobs)):
-        if isinstance(result := reader.open(result) if isinstance(result, Job) else result, Opened):
+        if isinstance(
+            result := reader.open(result) if isinstance(result, Job) else result, OpenedFile
+        ):
             yield result
         elif result is None:
             tally.skipped += 1
@@ -154,7 +158,7 @@ def _open_all(jobs: list[Job], reader: Reader, pool: Pool, tally: Tally) -> Iter
 
 
 def _stage_all(
-    solved: Iterable[tuple[Opened, list[Motion]]], stager: Stager, pool: Pool
+    solved: Iterable[tuple[OpenedFile, list[Motion]]], stager: OutputStager, pool: Pool
 ) -> Iterator[Staging]:
     least = _GROUP_FRAMES // _MOST_IN_GROUP
     groups = chunks(solved, lambda pair: max(pair[0].frames, least), _GROUP_FRAMES)
@@ -162,7 +166,7 @@ def _stage_all(
 
 
 def _commit(
-    written: Written | InputError,
+    written: StagedOutputs | InputError,
     is_current: bool,
     suffixes: tuple[str, ...],
     journal: Journal,
@@ -183,7 +187,7 @@ def _commit(
 
 
 def _rewrite(
-    job: Job, reader: Reader, recovery: RecoveryOptions, out: Path, tag: str, tally: Tally
+    job: Job, reader: JobReader, recovery: RecoveryOptions, out: Path, tag: str, tally: Tally
 ) -> Staging:
     ending, failed = job.path.suffix.lower(), tally.failed
     recover = partial(recover_recordings, options=recovery)
@@ -197,4 +201,4 @@ def _rewrite(
         return [error]
     kept = f"; {tally.failed - failed} clips are as they were" * (tally.failed > failed)
     line = f"{job.path.name} -> {job.stem}{ending}: recovered in the same layout{kept}"
-    return [Written(origin, {ending: part}, line)]
+    return [StagedOutputs(origin, {ending: part}, line)]

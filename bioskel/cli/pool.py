@@ -25,6 +25,8 @@ _GROUPS_AHEAD = 16
 
 
 class Pool(NamedTuple):
+    """Worker processes. With a `size` of 0, all work is done in this process."""
+
     executor: Any
     size: int
 

@@ -40,7 +40,8 @@ def start_jax(device_per_core: bool) -> None:
 
 
 def _heal_on_warning(folder: Path) -> None:
-    """JAX warns of an entry that was cut off, and compiles again, but never replaces the entry."""
+    """Deletes a truncated entry of the compilation cache. JAX only warns of it and compiles again,
+    in every run."""
     show = warnings.showwarning
 
     def heal(message: Warning | str, *arguments: Any, **options: Any) -> None:

@@ -25,13 +25,17 @@ MOST_FRAMES_SENT = 1 << 14
 
 
 class Job(NamedTuple):
+    """One input file, and the stem of its outputs' names."""
+
     path: Path
     stem: str
     finished: set[tuple[str, str]]
     """As `Journal.finished` gives them."""
 
 
-class Opened(NamedTuple):
+class OpenedFile(NamedTuple):
+    """A job's recording, read and waiting for recovery."""
+
     origin: Origin
     recording: Recording
 
@@ -40,13 +44,17 @@ class Opened(NamedTuple):
         return self.recording.confidence[..., 0].size
 
 
-class Written(NamedTuple):
+class StagedOutputs(NamedTuple):
+    """A job's outputs under temporary names, and its quality line."""
+
     origin: Origin
     parts: dict[str, Staged]
     line: str
 
 
-class Reader(NamedTuple):
+class JobReader(NamedTuple):
+    """The work before recovery: skips a finished job, and reads the others."""
+
     options: ReadOptions
     settings: str
     companion: Companion | None
@@ -60,27 +68,29 @@ class Reader(NamedTuple):
         is_finished = made_from in job.finished
         return None if is_finished else Origin(job.stem, os.path.realpath(job.path), *made_from)
 
-    def open(self, job: Job) -> Opened | InputError | None:
+    def open(self, job: Job) -> OpenedFile | InputError | None:
         try:
             with blaming(job.path):
                 check_file(job.path)
             origin = self.origin(job)
-            return origin and Opened(origin, read_file(job.path, self.options))
+            return origin and OpenedFile(origin, read_file(job.path, self.options))
         except InputError as error:
             return error
 
-    def open_small(self, jobs: list[Job]) -> list[Opened | InputError | Job | None]:
+    def open_small(self, jobs: list[Job]) -> list[OpenedFile | InputError | Job | None]:
         """A job that is too large to send comes back as it is."""
-        results: list[Opened | InputError | Job | None] = []
+        results: list[OpenedFile | InputError | Job | None] = []
         room = MOST_FRAMES_SENT
         for job in jobs:
             result = self.open(job) if room > 0 else job
-            room -= result.frames if isinstance(result, Opened) else 0
+            room -= result.frames if isinstance(result, OpenedFile) else 0
             results.append(result if room > 0 else job)
         return results
 
 
-class Stager(NamedTuple):
+class OutputStager(NamedTuple):
+    """The work after recovery: writes a job's outputs under temporary names."""
+
     outputs: Outputs
     folder: Path
     main_suffix: str
@@ -88,7 +98,7 @@ class Stager(NamedTuple):
     assemble: Callable[[Recording, Sequence[Motion]], Recovered]
     levelled: bool
 
-    def write(self, opened: Opened, motions: list[Motion]) -> Written | InputError:
+    def write(self, opened: OpenedFile, motions: list[Motion]) -> StagedOutputs | InputError:
         (origin, recording), parts = opened, {}
         recovered = self.assemble(recording, motions)
         try:
@@ -99,7 +109,9 @@ class Stager(NamedTuple):
                     parts[ending] = stage(self.folder / (origin.stem + ending), write, self.tag)
         except InputError as error:
             return error
-        return Written(origin, parts, line)
+        return StagedOutputs(origin, parts, line)
 
-    def write_all(self, pairs: list[tuple[Opened, list[Motion]]]) -> list[Written | InputError]:
+    def write_all(
+        self, pairs: list[tuple[OpenedFile, list[Motion]]]
+    ) -> list[StagedOutputs | InputError]:
         return [self.write(*pair) for pair in pairs]

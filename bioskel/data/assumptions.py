@@ -16,6 +16,8 @@ TOPICS = ("layout", "units", "axis", "handedness", "trunk", "rate", "calibration
 
 @dataclass(frozen=True)
 class Assumptions:
+    """How a recording's axes and angles are to be read, and on what grounds."""
+
     tracker: str = "unknown"
     """Whose convention gives the angles' zero: a key of CONVENTIONS, or "rig"."""
     rest_posture: Posture | None = None

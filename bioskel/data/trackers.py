@@ -14,6 +14,8 @@ from kinematics.recovery.kinect import kinect_v2_likeness, off_spine_line
 
 
 class Convention(NamedTuple):
+    """The posture that a tracker reports for someone who stands normally."""
+
     standing: Posture
     spread: Posture
     """One standard deviation, between recordings."""
@@ -43,7 +45,7 @@ CONVENTIONS = {
     ),
     "smpl": Convention(Posture(-0.4, 0.7, 20.1, 21.4, -0.1, -1.1, 8.5, 6.4, 7.3), RIG_SPREAD),
 }
-# A tracker that was never measured may be as far from anatomy as those that were.
+# An unknown tracker's spread is the measured trackers' mean offset from anatomy.
 _OFFSETS = np.subtract([each.standing for each in CONVENTIONS.values()][1:], _ANATOMICAL)
 CONVENTIONS["unknown"] = Convention(
     _ANATOMICAL, Posture._make(np.maximum(abs(_OFFSETS).mean(0), RIG_SPREAD))

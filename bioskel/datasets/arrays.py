@@ -49,7 +49,8 @@ class Clips:
     splits: Sequence[str] | np.ndarray | None = None
     """train, val or test."""
 
-    __repr__ = short_repr
+    def __repr__(self) -> str:
+        return short_repr(self)
 
 
 def _class_names(labels: Any) -> list[str]:

@@ -20,6 +20,8 @@ SPLIT_WORDS: dict[str, Split] = {
 
 @dataclass(frozen=True)
 class Example:
+    """One labelled clip of a data set, not yet read."""
+
     path: Path
     label: str
     split: Split
@@ -42,6 +44,8 @@ class Example:
 
 @dataclass(frozen=True)
 class Listing:
+    """A data set's clips, with notes on how they were found and split."""
+
     examples: list[Example]
     dropped: list[str] = field(default_factory=list)
     """Clips that the protocol leaves out, each with its reason."""

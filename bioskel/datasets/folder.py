@@ -18,7 +18,7 @@ from bioskel.io.readers.frame_folders import frame_files, recording_digest
 def user_folder(folder: Path, protocol: str) -> Listing:
     tables = sorted(path for path in folder.iterdir() if path.name.lower() in LABEL_TABLES)
     everything = [path for path in files_below(folder) if path != folder]
-    # Recovered motion beside the raw recordings would be their twins.
+    # Recovered motion beside the raw recordings would duplicate them.
     recordings = [path for path in everything if not is_recovered(path)] or everything
     with_subjects = protocol != MIXED_SUBJECTS
     with blaming(tables[0] if tables else folder):

@@ -86,7 +86,8 @@ def _some(values: Iterable[str]) -> str:
 
 
 def _is_letter(values: Sequence[str]) -> bool:
-    """s1 may be a session, and p1 a pose."""
+    """Whether the prefix is a single letter, which is ambiguous: s1 may be a session, and p1 a
+    pose."""
     return all(re.fullmatch(r"[sp]\d+", value) for value in values)
 
 

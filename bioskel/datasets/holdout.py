@@ -15,7 +15,7 @@ _OR_MIX = f"or give --protocol {MIXED_SUBJECTS} if people may be both trained an
 
 
 def _whole_groups(training: list[Example], groups: list[str]) -> set[Example]:
-    """A group is passed over if it would take the last of a class along."""
+    """A group is skipped if holding it out would leave a class with no training clip."""
     classes, chosen = {example.label for example in training}, set[str]()
     for group in dict.fromkeys(groups[::_ONE_IN] + groups):
         left = {example.label for example in training if example.group not in {group, *chosen}}

@@ -10,7 +10,7 @@ from bioskel.options import DEFAULT_FPS
 from encoders.clip import describe, nearness, pack
 from kinematics import HUMAN, PARENTS
 
-MOST_BODIES = 2
+ENCODED_BODIES = 2
 BY_FRAME = ("positions", "angles", "root_rotation", "hand_states")
 # Parents before their children.
 OUTWARDS = np.argsort(HUMAN.tree.depths, kind="stable")
@@ -21,7 +21,7 @@ def choose(recovered: Recovered, frames: slice, trim: bool) -> tuple[np.ndarray,
     present = recovered.present[:, frames]
     if not present.any():
         raise FileFault("no body in any frame of the clip")
-    bodies = np.argsort(-present.sum(-1), kind="stable")[:MOST_BODIES]
+    bodies = np.argsort(-present.sum(-1), kind="stable")[:ENCODED_BODIES]
     bodies = bodies[present[bodies].any(-1)]
     return bodies, np.arange(len(recovered.times))[frames][present[bodies].any(0) | (not trim)]
 
@@ -29,7 +29,7 @@ def choose(recovered: Recovered, frames: slice, trim: bool) -> tuple[np.ndarray,
 def bridged(
     points: Float[np.ndarray, "frames 23 3"], times: Float[np.ndarray, " frames"]
 ) -> Float[np.ndarray, "frames 23 3"]:
-    """A lost joint goes straight to where it is found again. One never seen is at its parent."""
+    """Interpolates each lost joint linearly. One that is never seen is put at its parent."""
     seen: Bool[np.ndarray, "frames 23"] = np.isfinite(points).all(-1)
     if seen.all() or not seen.any():
         return np.nan_to_num(points)

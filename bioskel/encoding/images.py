@@ -11,7 +11,7 @@ from PIL import Image
 import encoders
 from bioskel.data.recording import Recording
 from bioskel.data.recovered import Recovered
-from bioskel.encoding.clip_features import MOST_BODIES, tabulate
+from bioskel.encoding.clip_features import ENCODED_BODIES, tabulate
 from bioskel.io.depth import KEY_ENERGY, depth_maps, find_depth
 from bioskel.io.journal import Writer
 from encoders.clip import unpack
@@ -30,7 +30,7 @@ def motion_images(recording: Recording, recovered: Recovered) -> dict[str, np.nd
     frames, streams = table.shape[1], {name: STREAMS[name] for name in ("jea", "jedm")}
     encode = Encoder(streams, recovered.limits, averages_people=True)
     # Columns are independent, so fixed chunks spare each new length a compilation.
-    padding = ((0, MOST_BODIES - len(table)), (0, -frames % _FRAMES_AT_ONCE), (0, 0))
+    padding = ((0, ENCODED_BODIES - len(table)), (0, -frames % _FRAMES_AT_ONCE), (0, 0))
     padded = np.pad(table, padding, "edge")
     padded[len(table) :, :, -1] = 0
     chunks = [
@@ -39,7 +39,7 @@ def motion_images(recording: Recording, recovered: Recovered) -> dict[str, np.nd
     jea, jedm = (np.concatenate([c[name] for c in chunks], 3)[0, 0, :, :frames] for name in streams)
     # Repeating the last frame adds no travel, so the padding leaves the limbs' weights alone.
     vector = np.asarray(encoders.mcstv(unpack(padded[0]).positions))[:frames]
-    # An angle that nobody's joints show is dark, as a locked one is.
+    # An angle that is measured for no body is black, like one that the joint does not have.
     shown = recovered.angle_measured.max(0)[:, ENCODED_JOINTS].reshape(frames, -1).T
     jea[_GRAVITY_ROWS : _GRAVITY_ROWS + len(shown)] *= shown[..., None]
     return {"jea": jea, "jedm": jedm[..., 0], "mcstv": vector}

@@ -8,7 +8,7 @@ from jaxtyping import Float
 from bioskel.data.assumptions import Assumptions
 from bioskel.data.layouts import USUAL_UP
 from bioskel.data.trackers import find_tracker, rig_posture
-from bioskel.io import conventions
+from bioskel.io import proportions
 from bioskel.io.identifying import Identified
 from bioskel.io.vertical import axis_name, axis_vector, find_up
 from bioskel.options import ReadOptions
@@ -30,14 +30,14 @@ def _with_tracker(
     assumptions: Assumptions, found: Identified, scale: float, mirrored: bool
 ) -> Assumptions:
     if (rest := found.tracks.rest_pose) is None:
-        points = scale * conventions.sample_frames(found.points)
+        points = scale * proportions.sample_frames(found.points)
         return replace(assumptions, tracker=find_tracker(found.layout, points))
     posture = rig_posture(found.layout.to_model(rest) * (-1 if mirrored else 1))
     return replace(assumptions, tracker="rig" if posture else "unknown", rest_posture=posture)
 
 
 def with_flags(assumptions: Assumptions, options: ReadOptions) -> Assumptions:
-    """The user's word on the vertical and on the tracker outranks all else."""
+    """--up and --tracker override whatever the file says or was worked out."""
     if options.up is not None:
         up = axis_name(axis_vector(options.up))
         assumptions = replace(assumptions, up=up, vertical="flag", tilt_doubt=0.0)
@@ -53,9 +53,9 @@ def work_out(
     """Metres to the file's unit, whether its axes are mirrored, and what was assumed. `earlier` is
     what a file of ours says was assumed when it was made."""
     sample = found.sample
-    conventions.check_not_normalised(sample)
-    size = conventions.body_size(conventions.span_sizes(sample))
-    scale, units_note = conventions.find_scale(size, options.units or found.tracks.units)
+    proportions.check_not_normalised(sample)
+    size = proportions.body_size(proportions.span_sizes(sample))
+    scale, units_note = proportions.find_scale(size, options.units or found.tracks.units)
     sample = sample * scale
     # A calibration belongs to a recovery, and this file will have a new one.
     assumptions = with_flags(earlier or Assumptions(), options).calibrating(0, 1)
@@ -63,13 +63,13 @@ def work_out(
         assumptions = _with_up(assumptions, found, sample)
     mirrored = options.handedness == "left"
     if options.handedness is None and not found.is_own_format:
-        mirrored = conventions.is_mirrored(sample, axis_vector(assumptions.up))
+        mirrored = proportions.is_mirrored(sample, axis_vector(assumptions.up))
     if earlier is None and options.tracker is None:
         assumptions = _with_tracker(assumptions, found, scale, mirrored)
     notes = {
         "layout": "; ".join(found.notes),
         "units": units_note,
         "handedness": "mirrored axes (see --handedness)" * (mirrored and not options.handedness),
-        "trunk": None if conventions.shows_trunk(sample) else "trunk assumed upright",
+        "trunk": None if proportions.shows_trunk(sample) else "trunk assumed upright",
     }
     return scale, mirrored, assumptions.noting(**notes | dict(assumptions.notes))

@@ -8,7 +8,7 @@ from jaxtyping import Float
 from bioskel.data.joint_names import canonical_names
 from bioskel.data.layouts import LAYOUTS, Layout
 from bioskel.errors import FileFault
-from bioskel.io import conventions
+from bioskel.io import proportions
 from bioskel.io.layout_files import find_layout
 from bioskel.io.named_joints import Sample, check_missed_limbs, refuse_skin_markers
 from bioskel.io.tracks import Tracks
@@ -20,6 +20,8 @@ _FARTHEST = 1e9
 
 
 class Identified(NamedTuple):
+    """A file's points, with the layout that makes a person of them."""
+
     tracks: Tracks
     layout: Layout
     frames: np.ndarray
@@ -30,7 +32,7 @@ class Identified(NamedTuple):
 
     @property
     def sample(self) -> Float[np.ndarray, "frames 23 3"]:
-        return self.layout.to_model(conventions.sample_frames(self.points))
+        return self.layout.to_model(proportions.sample_frames(self.points))
 
     @property
     def is_own_format(self) -> bool:
@@ -38,7 +40,8 @@ class Identified(NamedTuple):
 
 
 def identify(tracks: Tracks, layout: str | None) -> Identified:
-    """The first reading that shows a person. If none does, the likeliest one's fault is raised."""
+    """The first interpretation of the numbers that shows a person. If none does, the likeliest
+    one's fault is raised."""
     faults: list[FileFault] = []
     counts = {len(each.joints) for each in LAYOUTS.values() if layout in (None, each.name)}
     readings = [each for each in (tracks, *tracks.rivals) if each.points.shape[2] in counts]
@@ -58,16 +61,16 @@ def _identify(tracks: Tracks, stated: str | None) -> Identified:
     if tracks.confidence is not None:
         points[tracks.confidence[:, frames] == 0] = np.nan
     _mark_lost(points)
-    sample = conventions.sample_frames(points)
+    sample = proportions.sample_frames(points)
     if not len(sample):
         raise FileFault("no body in any frame")
-    conventions.check_three_dimensional(sample)
+    proportions.check_three_dimensional(sample)
 
     if (layout := _named(tracks, stated, sample)) is not None:
         missed = check_missed_limbs(tracks.names or (), layout, sample)
-        sizes = conventions.span_sizes(layout.to_model(sample))
-        reason = conventions.implausibility(sizes)
-        if reason and not (misplaced := conventions.misplaced_joints(sizes)):
+        sizes = proportions.span_sizes(layout.to_model(sample))
+        reason = proportions.implausibility(sizes)
+        if reason and not (misplaced := proportions.misplaced_joints(sizes)):
             raise FileFault(f"the named joints do not have a person's proportions: {reason}")
         if reason:
             note = f"left out as far from the body: {', '.join(misplaced)}"
@@ -84,12 +87,12 @@ def _identify(tracks: Tracks, stated: str | None) -> Identified:
         raise FileFault(f"has {count} joints, not one of {counts}; give --layout a mapping file")
     reasons = [
         each.name != tracks.layout
-        and conventions.implausibility(conventions.span_sizes(each.to_model(sample)))
+        and proportions.implausibility(proportions.span_sizes(each.to_model(sample)))
         for each in candidates
     ]
     fitting = [each for each, reason in zip(candidates, reasons, strict=True) if not reason]
     if not fitting:
-        conventions.check_not_normalised(candidates[0].to_model(sample))
+        proportions.check_not_normalised(candidates[0].to_model(sample))
         raise FileFault(
             f"the joints are not in {candidates[0].name} order: {reasons[0]}; check --layout"
         )

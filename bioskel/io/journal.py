@@ -71,7 +71,7 @@ class Journal:
         self.tag = self._host_tag + PROCESS_TAG
         """For the partial files of this process and its workers."""
         self._by_output: dict[str, list[_Entry]] = defaultdict(list)
-        # Folded, because the folder may be on a file system that ignores case.
+        # Case-folded, because the folder may be on a file system that ignores case.
         self._by_stem: dict[str, set[str]] = defaultdict(set)
         self._stems_of: dict[str, dict[str, None]] = defaultdict(dict)
         self._checked: dict[str, tuple[tuple[int, ...], str]] = {}
@@ -212,7 +212,7 @@ def _holds(path: Path, part: Staged) -> bool:
 
 
 def _is_from(entry: _Entry, source: str) -> bool:
-    """Outputs give way only to their own recording, at its old path or a new one."""
+    """An output may be replaced only from its own recording, at its old path or a new one."""
     with suppress(OSError):
         return entry.source == source or (
             (Path(source).is_file() or Path(source).is_dir())

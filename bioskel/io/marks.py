@@ -25,11 +25,8 @@ def joint_states(valid: np.ndarray, observed: np.ndarray) -> Int[np.ndarray, "..
 
 
 def marked(values: np.ndarray, states: np.ndarray, decimals: int) -> Float[np.ndarray, "..."]:
-    """Written with so many `decimals`, their last is the state.
-
-    >>> [f"{x:.4f}" for x in marked(np.array([1.23456, -0.5]), np.array([INFERRED, UNTRACKED]), 4)]
-    ['1.2351', '-0.5002']
-    """
+    """Values whose last digit, when they are written with `decimals` places, encodes their
+    state."""
     return np.copysign(abs(values).round(decimals - 1) + states / 10**decimals, values)
 
 

@@ -10,7 +10,7 @@ from jaxtyping import Float
 from bioskel.data.joint_names import canonical_names, plain
 from bioskel.data.layouts import Layout
 from bioskel.errors import FileFault
-from bioskel.io import conventions
+from bioskel.io import proportions
 from kinematics import median
 
 Sample = Float[np.ndarray, "frames points 3"]
@@ -26,7 +26,8 @@ _MEDIAL, _LATERAL = re.compile("med(ial)?|m(?=knee|ankle|elbow|wrist)"), re.comp
 # A hip's centre is a quarter of a thigh from the pelvis's markers; a marker on the thigh is as far
 # from them as from the knee.
 _HIP_TO_PELVIS = 0.6
-# As a share of the lower one. A thigh or an upper arm is about as long, and half of it is not.
+# The shortest thigh or upper arm, as a share of the shank or forearm. A marker halfway down the
+# bone gives about half.
 _SHORTEST_UPPER_BONE = 0.75
 # Metres on an adult. Fingers, heels and the face are nearer than this to some known joint.
 _BEYOND_REACH = 0.35
@@ -105,7 +106,7 @@ def _unknown_limbs(names: Sequence[str], layout: Layout, sample: Sample) -> list
     known = [k for k, joint in enumerate(layout.joints) if joint]
     if len(others) < 2:
         return []
-    size = conventions.body_size(conventions.span_sizes(layout.to_model(sample)))
+    size = proportions.body_size(proportions.span_sizes(layout.to_model(sample)))
     far = np.array(others)[_distances(sample, others, known) > _BEYOND_REACH * size]
     return [names[k] for k in far] if len(far) > 1 else []
 

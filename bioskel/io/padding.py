@@ -14,7 +14,7 @@ from jaxtyping import Float, Int
 Bodies = Float[np.ndarray, "bodies frames joints 3"]
 Padded = Float[np.ndarray, "bodies padded joints 3"]
 
-# Shares of the largest coordinate by which a few roundings can part two copies of a pose.
+# How far rounding can set two copies of a pose apart, as shares of the largest coordinate.
 _FLOAT32_ROUNDING, _FLOAT16_ROUNDING = 1e-5, 2e-3
 
 

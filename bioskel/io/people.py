@@ -13,7 +13,7 @@ from kinematics import joints, median, shows_body
 
 Bodies = Float[np.ndarray, "bodies frames 23 3"]
 # For each person and frame, the tracker's slot that holds them, or -1.
-Sources = Int[np.ndarray, "people frames"]
+Slots = Int[np.ndarray, "people frames"]
 
 _FOLLOWED = joints("head", "shoulder", "elbow", "wrist", "hip", "knee", "ankle")
 _LIMB_STARTS, _LIMB_ENDS = (
@@ -23,17 +23,19 @@ _LIMB_STARTS, _LIMB_ENDS = (
 # Metres, and metres a second: how far someone may be from where they were last seen.
 _NEAR, _FASTEST = 0.5, 3.0
 _SAME_ID_DISCOUNT = 0.5
-# Two sizes are one person's within this share, plus what the limbs' lengths scatter.
+# Two body sizes are one person's if they agree within this share, plus the scatter of the limbs'
+# lengths.
 _SIZE_TOLERANCE, _METRES_PER_SIZE = 0.05, 5.0
 _BRIEF_SECONDS = 0.5
 _SHARED_PLACE = 0.2
 _MOST_PEOPLE_AMONG_GHOSTS = 2
-# A second body is a ghost if it moves this much less than the first, or is seen this much less.
+# A second body is a false detection (a ghost) if it has under these shares of the first one's
+# movement, or of its frames.
 _GHOST_MOVEMENT, _GHOST_PRESENCE = 0.05, 0.2
 
 
 class _Stretch(NamedTuple):
-    """Frames in which one slot surely holds one person."""
+    """A tracklet: frames in which one slot surely holds one person."""
 
     start: int
     stop: int
@@ -110,7 +112,7 @@ def _copied_slots(
 
 def follow_people(
     bodies: Bodies, times: Float[np.ndarray, " frames"], identities: np.ndarray | None
-) -> tuple[Sources, list[str]]:
+) -> tuple[Slots, list[str]]:
     """Joins the tracker's stretches into people, by where they are and how tall.
 
     Without `identities`, each slot is one. People come in the order of their first ids.

@@ -31,7 +31,7 @@ from kinematics import shows_body
 _MANY_FRAMES = 1 << 18
 
 
-class Source(NamedTuple):
+class TrackerArray(NamedTuple):
     """Where in a tracker's own array a Recording came from."""
 
     layout: Layout
@@ -40,7 +40,7 @@ class Source(NamedTuple):
     frames: np.ndarray
     """Those that hold anything, to which the next two are cut."""
     points: np.ndarray
-    slots: people.Sources
+    slots: people.Slots
 
 
 def check_options(options: ReadOptions) -> None:
@@ -97,7 +97,7 @@ def standardise(tracks: Tracks, options: ReadOptions, path: Path) -> Recording:
 
 def trace(
     tracks: Tracks, options: ReadOptions, path: Path, earlier: Assumptions | None = None
-) -> tuple[Recording, Source]:
+) -> tuple[Recording, TrackerArray]:
     found = identify(tracks, options.layout)
     tracks, layout, frames = found.tracks, found.layout, found.frames
     positions = layout.to_model(found.points)
@@ -143,12 +143,12 @@ def trace(
         notes=(*assumptions.notes.values(), *people_notes, *tracks.notes),
         assumptions=assumptions,
     )
-    return recording, Source(layout, scale, frames, found.points, sources)
+    return recording, TrackerArray(layout, scale, frames, found.points, sources)
 
 
 def _people(
     tracks: Tracks, positions: people.Bodies, times: np.ndarray, frames: np.ndarray
-) -> tuple[people.Sources, list[str]]:
+) -> tuple[people.Slots, list[str]]:
     identities = None if tracks.identities is None else tracks.identities[:, frames]
     if tracks.may_be_batch and len(positions) > 2:
         people.refuse_batch(positions)

@@ -11,7 +11,7 @@ import numpy as np
 
 from bioskel.data.layouts import USUAL_UP
 from bioskel.errors import FileFault
-from bioskel.io import conventions
+from bioskel.io import proportions
 from bioskel.io.reading import trace
 from bioskel.io.tracks import Tracks
 from bioskel.options import ReadOptions
@@ -28,6 +28,8 @@ class SharedOptions(NamedTuple):
 
 
 class _Vote(NamedTuple):
+    """What one clip suggests for the options that all the clips share."""
+
     layout: str
     units: str | None
     up: str
@@ -37,10 +39,10 @@ class _Vote(NamedTuple):
 
 def _vote(tracks: Tracks, options: ReadOptions) -> _Vote:
     recording, source = trace(tracks, options, Path())
-    units = next((unit for unit, size in conventions.METRES.items() if size == source.scale), None)
-    up, poses = recording.up, conventions.sample_frames(recording.positions)
+    units = next((unit for unit, size in proportions.METRES.items() if size == source.scale), None)
+    up, poses = recording.up, proportions.sample_frames(recording.positions)
     # Straight legs look mirrored neither as they are nor in a mirror.
-    is_left, is_right = (conventions.is_mirrored(sign * poses, sign * up) for sign in (1, -1))
+    is_left, is_right = (proportions.is_mirrored(sign * poses, sign * up) for sign in (1, -1))
     handedness = "left" if is_left else "right" if is_right else None
     return _Vote(source.layout.name, units, recording.assumptions.up, handedness)
 

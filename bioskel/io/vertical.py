@@ -22,12 +22,14 @@ _LONG_AXES = (
     (_HIPS, joints("knee")),
 )
 _HALVES = joints("head", "shoulder", "elbow", "wrist"), joints("hip", "knee", "ankle", "foot")
-# Cosines: a body is along an axis within the first, and legs can be balanced within the second.
+# Cosines of two angles: within the first a body lies along an axis, and within the second its legs
+# are upright enough to balance on.
 _ALONG, _BALANCED = np.cos(np.radians((35, 10)))
 # In metres: the lowest joint's height above a floor, how far what rests on it may wander, and how
 # far the hips must move to be seen to.
 _ON_FLOOR, _STEADY, _TRAVEL = (-0.08, 0.11), 0.08, 0.25
-# An origin lies on the floor, in the body or at a camera: not this far under feet or over a head.
+# An origin lies on the floor, in the body or at a camera. So it is at most this many metres under
+# the feet or over the head.
 _FARTHEST = 0.5
 
 

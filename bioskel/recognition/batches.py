@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from bioskel.recognition.lesson import Lesson
+from bioskel.recognition.interface import TrainingData
 from bioskel.recognition.settings import ResNetSettings
 from encoders.augmentation import LIMB_PAIRS, retimed, with_limbs_of
 from encoders.clip import resample, slowed, unpack
@@ -20,17 +20,19 @@ _BATCHES_AHEAD = 4
 class TrainingBatches:
     """A step's batch follows from the seed and its number alone."""
 
-    def __init__(self, lesson: Lesson, settings: ResNetSettings, seed: int, bodies: int):
-        self.settings, self.seed, self.clips = settings, seed, len(lesson.training)
-        self._lesson, self._bodies = lesson, bodies
+    def __init__(
+        self, training_data: TrainingData, settings: ResNetSettings, seed: int, bodies: int
+    ):
+        self.settings, self.seed, self.clips = settings, seed, len(training_data.training)
+        self._training_data, self._bodies = training_data, bodies
         # Two people's roles may be in either order, so only those alone exchange limbs.
         self._alone: dict[int, list[int]] = defaultdict(list)
-        for clip in lesson.training.tolist():
-            if lesson.store.entries[clip].shape[0] == 1:
-                self._alone[lesson.labels[clip]].append(clip)
+        for clip in training_data.training.tolist():
+            if training_data.store.entries[clip].shape[0] == 1:
+                self._alone[training_data.labels[clip]].append(clip)
 
     def _clips(self, step: int) -> np.ndarray:
-        training, size = self._lesson.training, self.settings.batch
+        training, size = self._training_data.training, self.settings.batch
         epochs, places = np.divmod(step * size + np.arange(size), len(training))
         orders = {
             epoch: np.random.default_rng([self.seed, 0, epoch]).permutation(training)
@@ -44,7 +46,7 @@ class TrainingBatches:
 
     def __getitem__(self, step: int) -> tuple[np.ndarray, np.ndarray]:
         """This host's share of the tables, and their labels."""
-        s, (store, labels, *_), clips = self.settings, self._lesson, self._clips(step)
+        s, (store, labels, *_), clips = self.settings, self._training_data, self._clips(step)
         rng = np.random.default_rng([self.seed, 1, step])
         shares = retimed(rng, s.augmentation, s.batch, s.frames)
         swaps = rng.random((s.batch, len(LIMB_PAIRS))) < s.augmentation.limb_swap

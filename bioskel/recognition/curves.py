@@ -9,7 +9,7 @@ from tensorboardX import SummaryWriter
 
 from bioskel.errors import blaming
 from bioskel.io.files import replacing
-from bioskel.recognition.lesson import Curves
+from bioskel.recognition.interface import Curves
 from bioskel.recognition.report import write_figure, write_table
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from bioskel.errors import InputError
 from bioskel.recognition.batches import TrainingBatches
-from bioskel.recognition.lesson import Curves
+from bioskel.recognition.interface import Curves
 from bioskel.recognition.model import compile_network
 from bioskel.runtime import hosts
 from bioskel.runtime.console import progress

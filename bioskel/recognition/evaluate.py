@@ -13,7 +13,7 @@ from bioskel.datasets.holdout import MIXED_SUBJECTS, hold_out
 from bioskel.errors import InputError
 from bioskel.io.depth import find_depth
 from bioskel.options import ReadOptions, override
-from bioskel.recognition.lesson import Recogniser, Scores, Verdicts
+from bioskel.recognition.interface import Recogniser, Scores, Verdicts
 from bioskel.recognition.plugins import Plugins
 from bioskel.recognition.run_folder import Run, load_run
 from bioskel.recognition.split_record import clip_name, load_split, name_groups
@@ -44,7 +44,8 @@ class Metrics:
     split_notes: list[str] = field(default_factory=list)
     """How the scored clips were chosen, and which columns of the labels were not used."""
 
-    __repr__ = short_repr
+    def __repr__(self) -> str:
+        return short_repr(self)
 
 
 class Scored(NamedTuple):
@@ -56,7 +57,8 @@ class Scored(NamedTuple):
     leaked: np.ndarray
     verdicts: Verdicts
 
-    __repr__ = short_repr
+    def __repr__(self) -> str:
+        return short_repr(self)
 
 
 def with_depth(examples: list[Example]) -> list[Example]:

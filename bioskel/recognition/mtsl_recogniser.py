@@ -22,7 +22,7 @@ from bioskel.errors import InputError
 from bioskel.io.depth import depth_maps
 from bioskel.io.files import replacing
 from bioskel.io.readers.arrays import load_npz
-from bioskel.recognition.lesson import Curves, Lesson, Scores, Verdicts
+from bioskel.recognition.interface import Curves, Scores, TrainingData, Verdicts
 from bioskel.recognition.settings import MtslSettings
 from bioskel.runtime.console import progress
 from encoders import STREAMS
@@ -151,20 +151,27 @@ class MtslRecogniser:
             if (svm := model.get(f"{name}.svm")) is not None
         }
 
-    def fit(self, lesson: Lesson, folder: Path, log: Callable[[Curves], None]) -> dict[str, Any]:
+    def fit(
+        self, training_data: TrainingData, folder: Path, log: Callable[[Curves], None]
+    ) -> dict[str, Any]:
         """Settings are chosen by cross-validation over the training subjects."""
-        if not 2 * _FOLDS <= len(lesson.training) <= _MOST_TRAINING_CLIPS:
+        if not 2 * _FOLDS <= len(training_data.training) <= _MOST_TRAINING_CLIPS:
             bounds = f"from {2 * _FOLDS} to {_MOST_TRAINING_CLIPS}"
             raise InputError(f"{folder}: this preset needs {bounds} training clips")
-        descriptors = self._unpack(np.stack([lesson.store[k] for k in lesson.training]))
+        descriptors = self._unpack(
+            np.stack([training_data.store[k] for k in training_data.training])
+        )
         for name in self._series:
             self._model[f"{name}.prototypes"] = series = descriptors[name]
             self._model[f"{name}.part_scales"] = np.array(
                 [_spread_of(series[:, k]) for k in (0, 1)]
             )
-        distances, labels = self._distances(descriptors), lesson.labels[lesson.training]
+        distances, labels = (
+            self._distances(descriptors),
+            training_data.labels[training_data.training],
+        )
 
-        groups = [lesson.store.examples[k].group or "" for k in lesson.training]
+        groups = [training_data.store.examples[k].group or "" for k in training_data.training]
         if len(set(groups)) > 2:
             folds = list(GroupKFold(min(len(set(groups)), _FOLDS)).split(labels, groups=groups))
         else:

@@ -12,7 +12,7 @@ from bioskel.data.recovered import Recovered
 from bioskel.errors import InputError, blaming
 from bioskel.io.depth import find_depth
 from bioskel.options import ReadOptions, override
-from bioskel.recognition.lesson import Verdicts
+from bioskel.recognition.interface import Verdicts
 from bioskel.recognition.plugins import Plugins
 from bioskel.recognition.run_folder import load_run
 from bioskel.recovery.pipeline import recover_recordings
@@ -26,7 +26,9 @@ _UNTRIMMED_CLIPS = 3
 
 
 @dataclass(frozen=True)
-class Segment:
+class LabelledSpan:
+    """A stretch of a recording's timeline that has one label."""
+
     start: float
     """Seconds from the first frame."""
     end: float
@@ -44,16 +46,19 @@ def _wording(label: str | None, confidence: float, is_unlike: bool) -> str:
 
 @dataclass(frozen=True)
 class Prediction:
+    """A recording's likeliest action, with every class's score."""
+
     file: str
     label: str
     confidence: float
     scores: dict[str, float]
-    timeline: list[Segment] | None
+    timeline: list[LabelledSpan] | None
     notes: tuple[str, ...]
     unlike_any_class: bool
     """The movement is far from all training clips, so `label` is only the nearest class."""
 
-    __repr__ = short_repr
+    def __repr__(self) -> str:
+        return short_repr(self)
 
     def lines(self) -> Iterator[str]:
         what = _wording(self.label, self.confidence, self.unlike_any_class)
@@ -64,6 +69,8 @@ class Prediction:
 
 
 class Predictor:
+    """A finished run, loaded to label recordings."""
+
     def __init__(self, folder: Path, plugins: Plugins | None = None):
         self._run = load_run(folder)
         self._recogniser = self._run.recogniser(folder, plugins or {})
@@ -120,7 +127,7 @@ class Predictor:
 
     def _timeline(
         self, recording: Recording, recovered: Recovered
-    ) -> tuple[list[Segment], np.ndarray]:
+    ) -> tuple[list[LabelledSpan], np.ndarray]:
         """Slides a typical clip's length along. Each frame gets the mean of the windows over it."""
         times, present = recording.times - recording.times[0], recovered.present.max(0)
         window = max(self._run.clip_seconds[0], _SHORTEST_WINDOW_SECONDS)
@@ -145,13 +152,13 @@ class Predictor:
             frames = list(group)
             start, end = (round(float(time), 3) for time in (times[frames[0]], ends[frames[-1]]))
             if label < 0:
-                segments.append(Segment(start, end, None, 0.0))
+                segments.append(LabelledSpan(start, end, None, 0.0))
                 continue
             confidence, is_unlike = (
                 float(scores[frames, label].mean()),
                 bool((doubt[frames] > 0).mean() > 0.5),
             )
             segments.append(
-                Segment(start, end, self._run.classes[label], round(confidence, 4), is_unlike)
+                LabelledSpan(start, end, self._run.classes[label], round(confidence, 4), is_unlike)
             )
         return segments, scores[present].mean(0)

@@ -17,13 +17,13 @@ from jaxtyping import Array, Float
 from bioskel.data.recording import Recording
 from bioskel.data.recovered import Recovered
 from bioskel.datasets.holdout import hold_out
-from bioskel.encoding.clip_features import MOST_BODIES
+from bioskel.encoding.clip_features import ENCODED_BODIES
 from bioskel.errors import InputError, parsing
 from bioskel.options import DEFAULT_FPS
 from bioskel.recognition.batches import TrainingBatches, scoring_crops
 from bioskel.recognition.epochs import run_epochs
-from bioskel.recognition.familiarity import Familiar, outline
-from bioskel.recognition.lesson import Curves, Lesson, Verdicts
+from bioskel.recognition.familiarity import NoveltyDetector, outline
+from bioskel.recognition.interface import Curves, TrainingData, Verdicts
 from bioskel.recognition.model import compile_network, load_pretrained, make_encoder, make_networks
 from bioskel.recognition.plugins import Plugins
 from bioskel.recognition.settings import ResNetSettings
@@ -51,7 +51,7 @@ class ResNetRecogniser:
         self._encode = make_encoder(settings, limits, plugins)
         self._untrained = partial(make_networks, settings, self._encode, classes, seed, plugins)
         self._learned: dict[str, Any] = {}
-        self._familiar: Familiar | None = None
+        self._familiar: NoveltyDetector | None = None
         self.model: Streams
 
         def compiled(graph: nnx.GraphDef, state: nnx.State, crops: Array) -> Any:
@@ -73,13 +73,15 @@ class ResNetRecogniser:
                 warn(f"fetching {self.settings.weights} from Hugging Face, or from its cache")
             load_pretrained(self.model, self.settings.weights)
 
-    def fit(self, lesson: Lesson, folder: Path, log: Callable[[Curves], None]) -> dict[str, Any]:
-        s, entries = self.settings, [lesson.store.entries[k] for k in lesson.training]
+    def fit(
+        self, training_data: TrainingData, folder: Path, log: Callable[[Curves], None]
+    ) -> dict[str, Any]:
+        s, entries = self.settings, [training_data.store.entries[k] for k in training_data.training]
         if s.batch % jax.device_count():
             raise InputError(
                 f"--batch {s.batch}: must be a multiple of {jax.device_count()} devices"
             )
-        augmentation, notes = safe_augmentation(s.augmentation, lesson)
+        augmentation, notes = safe_augmentation(s.augmentation, training_data)
         for note in notes:
             say(f"note: {note}")
         self._encode = replace(self._encode, augmentation=augmentation)
@@ -87,47 +89,58 @@ class ResNetRecogniser:
         self._learned = {
             "fusion_weights": None,
             "bodies": max(entry.shape[0] for entry in entries),
-            "hand_states": any(unpack(lesson.store[k]).hand_states.any() for k in lesson.training),
+            "hand_states": any(
+                unpack(training_data.store[k]).hand_states.any() for k in training_data.training
+            ),
             "mirrors": augmentation.mirror > 0,
             "seconds": [min(seconds), max(seconds)],
         }
         if s.fusion == "weighted":
-            self._learned["fusion_weights"] = self._fusion_weights(lesson, folder)
-        self.model = self._train(lesson, folder / "checkpoints", log)
+            self._learned["fusion_weights"] = self._fusion_weights(training_data, folder)
+        self.model = self._train(training_data, folder / "checkpoints", log)
         uninterrupted(save_model, self.model, folder / "model")
         if s.feature_version > 1:
-            self._familiar = Familiar.learn(lesson)
+            self._familiar = NoveltyDetector.learn(training_data)
             self._familiar.save(folder)
         return self._learned
 
-    def _fusion_weights(self, lesson: Lesson, folder: Path) -> dict[str, float]:
-        """They need clips that the streams have not seen, so a first model goes without some."""
-        cut = hold_out([lesson.store.examples[k] for k in lesson.training], "val")
+    def _fusion_weights(self, training_data: TrainingData, folder: Path) -> dict[str, float]:
+        """The streams' weights in the fused score. They must be fitted on unseen clips, so a first
+        model is trained with some held out."""
+        cut = hold_out([training_data.store.examples[k] for k in training_data.training], "val")
         is_held = np.array([example.split == "val" for example in cut])
         if not is_held.any():
             raise InputError("--fusion weighted: needs two training clips or more of a class")
-        held = lesson.training[is_held]
-        first = lesson._replace(training=lesson.training[~is_held], validation=held[:0])
+        held = training_data.training[is_held]
+        first = training_data._replace(
+            training=training_data.training[~is_held], validation=held[:0]
+        )
         model = self._train(first, folder / "checkpoints-weighting", lambda _: None)
-        scores = self._judge(model, (lesson.store[k] for k in held)).scores
+        scores = self._judge(model, (training_data.store[k] for k in held)).scores
         del scores["fused"]
-        return fusion.fit_weights(scores, lesson.labels[held])
+        return fusion.fit_weights(scores, training_data.labels[held])
 
-    def _train(self, lesson: Lesson, folder: Path, log: Callable[[Curves], None]) -> Streams:
+    def _train(
+        self, training_data: TrainingData, folder: Path, log: Callable[[Curves], None]
+    ) -> Streams:
         def validate(model: Streams) -> float:
-            if not len(lesson.validation):
+            if not len(training_data.validation):
                 return np.nan
-            fused = self._judge(model, (lesson.store[k] for k in lesson.validation)).scores["fused"]
-            return 100 * np.mean(fused.argmax(-1) == lesson.labels[lesson.validation])
+            fused = self._judge(
+                model, (training_data.store[k] for k in training_data.validation)
+            ).scores["fused"]
+            return 100 * np.mean(fused.argmax(-1) == training_data.labels[training_data.validation])
 
-        batches = TrainingBatches(lesson, self.settings, self._seed, self._learned["bodies"])
+        batches = TrainingBatches(training_data, self.settings, self._seed, self._learned["bodies"])
         return run_epochs(self.model, self._encode, batches, folder, validate, log)
 
     def load(self, folder: Path, learned: dict[str, Any]) -> None:
         self.model, self._learned = self._untrained(), learned
         with parsing("the model is damaged"):
             load_model(self.model, folder / "model")
-            self._familiar = Familiar.load(folder) if self.settings.feature_version > 1 else None
+            self._familiar = (
+                NoveltyDetector.load(folder) if self.settings.feature_version > 1 else None
+            )
 
     def crops(self, table: Any) -> Any:
         # A row that never varied in training would be whitened to hundreds of deviations.
@@ -135,7 +148,7 @@ class ResNetRecogniser:
             table = without(table, "nearness")
         if not self._learned["hand_states"]:
             table = without(table, "hand_states")
-        bodies = MOST_BODIES if self.settings.people == "average" else self._learned["bodies"]
+        bodies = ENCODED_BODIES if self.settings.people == "average" else self._learned["bodies"]
         return scoring_crops(table, self.settings, bodies, self._learned["seconds"])
 
     def apply(

@@ -12,7 +12,7 @@ from bioskel.io.calibration import load_limits
 from bioskel.io.files import replacing
 from bioskel.options import DatasetName, ReadOptions, RecoveryOptions
 from bioskel.recognition import format_1
-from bioskel.recognition.lesson import Recogniser
+from bioskel.recognition.interface import Recogniser
 from bioskel.recognition.plugins import Plugins, plugin_digests
 from bioskel.recognition.presets import settings_from_json
 from bioskel.recognition.settings import MtslSettings, Settings
@@ -26,6 +26,8 @@ _FILE = "run.json"
 
 @dataclass(frozen=True)
 class Run:
+    """The contents of `run.json`."""
+
     dataset: DatasetName
     protocol: str | None
     data_digest: str

@@ -16,7 +16,7 @@ from kinematics.reprs import short_repr
 
 
 @dataclass(frozen=True)
-class Summary:
+class SeedSummary:
     """Means of top-1 percentages, and their sample standard deviations."""
 
     seeds: list[int]
@@ -26,7 +26,8 @@ class Summary:
     spread_without_duplicates: dict[str, float]
     runs: list[Metrics]
 
-    __repr__ = short_repr
+    def __repr__(self) -> str:
+        return short_repr(self)
 
     @property
     def unreadable(self) -> list[str]:
@@ -41,7 +42,9 @@ def _mean_and_spread(runs: list[dict[str, float]]) -> list[dict[str, float]]:
     ]
 
 
-def train_seeds(options: TrainOptions, train: Callable[[TrainOptions, bool], Metrics]) -> Summary:
+def train_seeds(
+    options: TrainOptions, train: Callable[[TrainOptions, bool], Metrics]
+) -> SeedSummary:
     """`train` is told whether its seed is the last."""
     seeds, runs = list(options.seeds or ()), []
     if len(seeds) < 2 or options.seed:
@@ -55,7 +58,7 @@ def train_seeds(options: TrainOptions, train: Callable[[TrainOptions, bool], Met
         runs.append(train(replace(options, seed=seed, seeds=None, out=folder), seed == seeds[-1]))
     mean, spread = _mean_and_spread([run.accuracy for run in runs])
     clean, clean_spread = _mean_and_spread([run.accuracy_without_duplicates for run in runs])
-    summary = Summary(seeds, mean, spread, clean, clean_spread, runs)
+    summary = SeedSummary(seeds, mean, spread, clean, clean_spread, runs)
     if is_first_host:
         content = {name: value for name, value in asdict(summary).items() if name != "runs"}
         write_own(options.out / "summary.json", lambda file: file.write(as_json(content)))

@@ -10,7 +10,7 @@ from bioskel.data.recording import Recording
 from bioskel.data.recovered import Recovered
 from bioskel.encoding import clip_features
 from bioskel.io.depth import KEY_ENERGY
-from bioskel.options import Fusion, People, Precision
+from bioskel.options import People, Precision, StreamFusion
 from bioskel.recognition import format_1
 from encoders.augmentation import Augmentation
 
@@ -49,7 +49,7 @@ class ResNetSettings(_OnTables):
     label_smoothing: float = 0.0
     fewest_steps: int = 1
     augmentation: Augmentation = Augmentation()
-    fusion: Fusion = "average"
+    fusion: StreamFusion = "average"
     precision: Precision = "float32"
 
 

@@ -13,7 +13,9 @@ _FILE = "split.json"
 _GROUPS_SHOWN = 12
 
 
-class Side(NamedTuple):
+class SplitMembers(NamedTuple):
+    """The subjects and clips of one split."""
+
     groups: list[str]
     """Its subjects, or under some protocols its cameras."""
     clips: list[str]
@@ -53,16 +55,20 @@ def describe_split(listing: Listing) -> list[str]:
 
 def save_split(listing: Listing, data: Path, folder: Path) -> None:
     sides = {
-        side: Side(_groups(examples), [clip_name(each, data) for each in examples])._asdict()
+        side: SplitMembers(
+            _groups(examples), [clip_name(each, data) for each in examples]
+        )._asdict()
         for side, examples in _by_side(listing).items()
     }
     about = {"group_kind": listing.group_kind, "unused_columns": listing.unused_columns}
     write_json(folder / _FILE, about | {"sides": sides})
 
 
-def load_split(folder: Path) -> dict[Split, Side]:
+def load_split(folder: Path) -> dict[Split, SplitMembers]:
     """Empty for a run of version 0.2.0 or earlier."""
     if not (folder / _FILE).is_file():
         return {}
     with blaming(folder / _FILE), parsing():
-        return {side: Side(**each) for side, each in read_json(folder / _FILE)["sides"].items()}
+        return {
+            side: SplitMembers(**each) for side, each in read_json(folder / _FILE)["sides"].items()
+        }

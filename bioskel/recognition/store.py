@@ -28,7 +28,9 @@ from bioskel.runtime.console import progress
 Extract = Callable[[Recording, Recovered, slice, Path | None], np.ndarray]
 
 
-class Stored(NamedTuple):
+class StoredClip(NamedTuple):
+    """One clip's entry in the cache file's index."""
+
     offset: int
     shape: Sequence[int]
     seconds: float
@@ -64,7 +66,8 @@ def data_digest(examples: Sequence[Example]) -> str:
 
 
 def _rounding() -> tuple[object, ...]:
-    """What decides how the device rounds, which can choose between two poses that fit alike."""
+    """The device's settings that affect rounding, for the cache's key: rounding can decide between
+    two poses that fit equally well."""
     is_unoptimised = jax.config.values.get("jax_disable_most_optimizations")
     return jax.local_devices()[0].device_kind, os.getenv("XLA_FLAGS", ""), is_unoptimised
 
@@ -113,7 +116,7 @@ class Store:
         self._files = [parts[part_of[paths[k]]] for k in kept]
         self.examples, self.entries = (
             [examples[k] for k in kept],
-            [Stored(*entries[k]) for k in kept],
+            [StoredClip(*entries[k]) for k in kept],
         )
         faults = [pair for pair in zip(examples, entries, strict=True) if isinstance(pair[1], str)]
         self.failures = [fault for example, fault in faults if not example.is_known_gap]
@@ -133,8 +136,8 @@ def _fill(
     extract: Extract,
     read: ReadOptions,
     recovery: RecoveryOptions,
-) -> list[Stored | str]:
-    entries: dict[int, Stored | str] = {}
+) -> list[StoredClip | str]:
+    entries: dict[int, StoredClip | str] = {}
     order = sorted(range(len(examples)), key=lambda k: examples[k].path)
     by_path = {path: list(ks) for path, ks in groupby(order, key=lambda k: examples[k].path)}
 
@@ -157,6 +160,6 @@ def _fill(
             raw = np.nan_to_num(recording.positions[:, frames]).round(4) + 0.0
             seconds = float(np.ptp(recording.times[frames]))
             digest = hashlib.sha256(raw.tobytes()).hexdigest()[:32]
-            entries[k] = Stored(file.tell(), array.shape, seconds, digest, recording.notes)
+            entries[k] = StoredClip(file.tell(), array.shape, seconds, digest, recording.notes)
             file.write(array.tobytes())
     return [entries[k] for k in range(len(examples))]

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bioskel.recognition.lesson import Lesson
+from bioskel.recognition.interface import TrainingData
 from encoders.augmentation import Augmentation, mirrored
 from encoders.clip import Clip, resample, unpack
 
@@ -13,12 +13,12 @@ _MOST_CLIPS, _MOMENTS = 64, 8
 _NEARER = 0.7
 
 
-def _class_means(lesson: Lesson) -> Clip:
-    labels, shares = lesson.labels[lesson.training], np.linspace(0, 1, _MOMENTS)
+def _class_means(training_data: TrainingData) -> Clip:
+    labels, shares = training_data.labels[training_data.training], np.linspace(0, 1, _MOMENTS)
     means = []
     for label in np.unique(labels):
-        clips = lesson.training[labels == label]
-        tables = (lesson.store[k] for k in clips[:: 1 + len(clips) // _MOST_CLIPS])
+        clips = training_data.training[labels == label]
+        tables = (training_data.store[k] for k in clips[:: 1 + len(clips) // _MOST_CLIPS])
         means.append(np.mean([resample(x, shares, 1)[0] for x in tables], 0))
     return unpack(np.array(means))
 
@@ -29,9 +29,11 @@ def _confuses(own: np.ndarray, flipped: np.ndarray) -> bool:
     return bool((after < _NEARER * np.minimum(np.diag(after)[:, None], before)).any())
 
 
-def safe_augmentation(wanted: Augmentation, lesson: Lesson) -> tuple[Augmentation, list[str]]:
+def safe_augmentation(
+    wanted: Augmentation, training_data: TrainingData
+) -> tuple[Augmentation, list[str]]:
     """And a note for each mirroring that was left out."""
-    means, notes = _class_means(lesson), []
+    means, notes = _class_means(training_data), []
     if wanted.mirror and _confuses(means.positions, mirrored(means).positions):
         wanted = replace(wanted, mirror=0.0)
         notes.append("classes differ by left and right, so clips are not mirrored")

@@ -18,12 +18,12 @@ from bioskel.io.text import read_text
 from bioskel.options import ReadOptions, RecoveryOptions, TrainOptions
 from bioskel.recognition.curves import CurveLog
 from bioskel.recognition.evaluate import Metrics, measure, scored_split, summarise, with_depth
-from bioskel.recognition.lesson import Lesson, Recogniser
+from bioskel.recognition.interface import Recogniser, TrainingData
 from bioskel.recognition.plugins import Plugins, load_plugins, plugin_digests
 from bioskel.recognition.presets import choose_settings
 from bioskel.recognition.report import write_report
 from bioskel.recognition.run_folder import Run, earlier_run, load_run, save_run
-from bioskel.recognition.seeds import Summary, train_seeds
+from bioskel.recognition.seeds import SeedSummary, train_seeds
 from bioskel.recognition.settings import MtslSettings, Settings
 from bioskel.recognition.split_record import describe_split, save_split
 from bioskel.recognition.store import Store, data_digest
@@ -45,7 +45,7 @@ def train(
     plugins: Plugins | None = None,
     clips: Clips | None = None,
     when_alone: Callable[[], None] = lambda: None,
-) -> Metrics | Summary:
+) -> Metrics | SeedSummary:
     """Resumes if `options.out` holds this same run. Test clips are scored once, at the end.
 
     `clips` stand in for `options.data`. `when_alone` is called once this host needs the others
@@ -149,9 +149,9 @@ def _with_training_clips(run: Run, store: Store) -> Run:
 def _fit(run: Run, recogniser: Recogniser, store: Store, folder: Path) -> Run:
     numbers = {name: number for number, name in enumerate(run.classes)}
     labels = np.array([numbers.get(example.label, -1) for example in store.examples])
-    lesson = Lesson(store, labels, store.side("train"), store.side("val"))
+    training_data = TrainingData(store, labels, store.side("train"), store.side("val"))
     with closing(CurveLog(folder)) as log:
-        run = replace(run, learned=recogniser.fit(lesson, folder, log))
+        run = replace(run, learned=recogniser.fit(training_data, folder, log))
     log.draw()
     save_run(run, folder)
     return run

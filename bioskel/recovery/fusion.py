@@ -47,7 +47,8 @@ class Camera:
     worst_joint: str = ""
     """The one of those that is farthest off."""
 
-    __repr__ = short_repr
+    def __repr__(self) -> str:
+        return short_repr(self)
 
     def __str__(self) -> str:
         parts = ["the reference"]

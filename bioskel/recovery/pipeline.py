@@ -72,7 +72,7 @@ class Assembler(NamedTuple):
 
 
 class Recoverer(NamedTuple):
-    """What RecoveryOptions name, loaded and checked."""
+    """The limits, calibration, solver and config that RecoveryOptions name, loaded and checked."""
 
     method: Method
     limits: Limits

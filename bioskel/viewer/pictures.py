@@ -22,7 +22,7 @@ def _panel(
     mended: Bool[np.ndarray, "bodies 23"],
     size: tuple[int, int],
 ) -> Image.Image:
-    """`points` are in pixels."""
+    """Draws one frame's bodies. `points` are in pixels."""
     image = Image.new("RGB", (size[0] * _OVERSAMPLING, size[1] * _OVERSAMPLING), "white")
     draw = ImageDraw.Draw(image)
     for body, marks in zip(np.clip(points, -1e4, 1e4) * _OVERSAMPLING, mended, strict=True):

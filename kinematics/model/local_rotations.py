@@ -1,5 +1,7 @@
 """A pose as one rotation for each joint, and back to the angles of the joints' hinges."""
 
+from collections.abc import Callable
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -59,7 +61,8 @@ def pose_from_rotations(
     )
     axes, limits = jnp.asarray(skeleton.axes, float), jnp.asarray(skeleton.limits, float)
     angles = jnp.zeros(matrices.shape[:-1])
-    for hinges, solve in enumerate((_one_hinge, _two_hinges, _three_hinges), 1):
+    solvers: list[Callable[..., Candidates]] = [_one_hinge, _two_hinges, _three_hinges]
+    for hinges, solve in enumerate(solvers, 1):
         own = np.flatnonzero(skeleton.tree.movable.sum(-1) == hinges).astype(np.int32)
         candidates = solve(matrices[..., own, :, :], *(axes[own, k] for k in range(hinges)))
         angles = angles.at[..., own, :hinges].set(_nearest_limits(candidates, limits[own, :hinges]))

@@ -25,14 +25,16 @@ from kinematics.runtime.xla import ramp
 
 COLUMN = {name: k for k, name in enumerate(ANGLE_NAMES)}
 SIDES = ("left", "right")
-# Each further angle is as sure as this one of the solver's.
+# Each derived angle takes the uncertainty of this angle of the solver's.
 _AS_SURE_AS = {
     "shoulder_flexion": "shoulder_elevation",
     "shoulder_abduction": "shoulder_horizontal_adduction",
 }
-# A knee that is straighter, and a twist that is less sure, than these degrees show no hip rotation.
+# The foot's direction stands in for the hip's rotation where the knee is nearly straight and that
+# rotation is uncertain. These are the two ramps, in degrees.
 _STRAIGHT_KNEE, _UNSURE_TWIST = (20, 40), (8, 20)
-# A twist is inferred if it is less sure than these degrees, and its limb is bent by less.
+# A limb's axial rotation is marked as inferred if its standard deviation is over _UNSURE degrees
+# and the limb is bent by under _STRAIGHT, or if the arm is raised past _OVERHEAD.
 _UNSURE, _STRAIGHT, _OVERHEAD = 12, 35, 140
 _BENT_AT = {"shoulder_internal_rotation": "elbow_flexion", "hip_internal_rotation": "knee_flexion"}
 
@@ -66,7 +68,8 @@ class BodyAngles(NamedTuple):
     """Its axes at that zero, as are the chest's."""
     chest: Rotations
 
-    __repr__ = short_repr
+    def __repr__(self) -> str:
+        return short_repr(self)
 
     @property
     def uncertainty(self) -> Float[np.ndarray, "frames angles"]:
@@ -85,8 +88,8 @@ def _pelvis_and_chest(body: Upright, zero: Zero) -> tuple[Rotations, Rotations]:
 def _further(
     body: Upright, pelvis: Rotations, chest: Rotations, flat_foot: float
 ) -> dict[str, np.ndarray]:
-    """The angles that are not simply the solver's, in radians. Like those, they are before their
-    zero, which for the ankle is `flat_foot`."""
+    """The derived angles, in radians. As with the solver's, their zero is not yet subtracted; the
+    ankle's is `flat_foot`."""
     found: dict[str, np.ndarray] = {}
     for side, joint in zip(SIDES, joints("shoulder"), strict=True):
         courses = shoulder_angles(chest, body.rotations[:, joint], side == "left")
@@ -114,7 +117,8 @@ def _further(
 def _gravity_doubt(
     body: Upright, pelvis: Rotations, gravity: Gravity
 ) -> Float[np.ndarray, "frames angles"]:
-    """In degrees: the part that lies ahead of the person, and the part that lies to the side."""
+    """Each angle's standard deviation from gravity's, in degrees. The forward part of that goes to
+    tilt and flexion, and the sideways part to obliquity and bend."""
     covariance, left = body.axes.T @ gravity.covariance @ body.axes, pelvis[:, :, 1]
     sideways = ((left @ covariance) * left).sum(-1)
     variances = np.zeros((len(left), len(ANGLE_NAMES)))

@@ -31,6 +31,8 @@ _MOST_FRAMES = 2000
 
 
 class Gravity(NamedTuple):
+    """The estimated vertical, its covariance, and the evidence for it in words."""
+
     up: Float[np.ndarray, "3"]
     """On the input's axes, as is the covariance."""
     covariance: Float[np.ndarray, "3 3"]
@@ -50,6 +52,8 @@ class Gravity(NamedTuple):
 
 
 class _Explanation(NamedTuple):
+    """The likeliest hypothesis: whether the input is level, and which cues are right."""
+
     slope: Slope
     covariance: Float[np.ndarray, "2 2"]
     is_level: bool
@@ -85,14 +89,14 @@ def _cues(recovered: RecoveredArrays, axes: Float[np.ndarray, "3 3"]) -> list[Cu
     """Of the body that is there longest, the surest first."""
     number = int(recovered.present.sum(1).argmax())
     frames = np.flatnonzero(recovered.present[number])
-    body = gravity_cues.Body(
+    body = gravity_cues.BodyMotion(
         recovered.positions[number, frames] @ axes,
         recovered.root_rotation[number, frames, :, 0] @ axes,
         np.degrees(recovered.angles[number, frames, :, 0]),
         recovered.observed[number, frames],
         recovered.times[frames],
     )
-    some = gravity_cues.Body._make(x[:: 1 + len(frames) // _MOST_FRAMES] for x in body)
+    some = gravity_cues.BodyMotion._make(x[:: 1 + len(frames) // _MOST_FRAMES] for x in body)
     usual = recovered.assumptions.convention.standing
     legs = gravity_cues.standing_legs(some, usual) or gravity_cues.seated_legs(some, usual)
     if is_hip_centred(some.positions):

@@ -19,12 +19,14 @@ Slope = Float[np.ndarray, "2"]
 _HIPS, _KNEES, _ANKLES, _FEET = (joints(name) for name in ("hip", "knee", "ankle", "foot"))
 _CONTACTS = np.r_[_ANKLES, _FEET]
 _STEEPEST = np.cos(np.radians(50))
-# In metres: the least scatter of a contact's height, and the rise that unloads a leg e times.
+# In metres: the least standard deviation of a contact's height, and the shortening that divides
+# its leg's weight by e.
 _CONTACT_SCATTER, _BEARING = 0.005, 0.03
 _FLOOR_ROUNDS, _FEWEST_FRAMES = 6, 8
 # Degrees: how far each cue is from the vertical at its best, as one standard deviation.
 _FLOOR_DOUBT, _FLIGHT_DOUBT, _STANDING_DOUBT, _SEATED_DOUBT = 0.7, 3.0, 3.0, 7.0
-# Degrees: standing frames are this near to the straightest, whose knee is bent by at most so much.
+# In degrees: a standing frame is within the first of the straightest ones, and its knee is bent by
+# at most the second.
 _NEAR_STRAIGHTEST, _MOST_BENT = 15, 45
 # Legs are less sure by this share of the knee's bend. Far apart, either may be the one in the air:
 # they are less sure by a share of the angle between them, which grows to all of it at this angle.
@@ -37,7 +39,9 @@ _MASS = {"hip": 0.3, "spine_mid": 0.2, "shoulder": 0.17, "head": 0.07, "knee": 0
 _MASS |= {"elbow": 0.04, "wrist": 0.02}
 
 
-class Body(NamedTuple):
+class BodyMotion(NamedTuple):
+    """What the cues read of one body, on axes whose z is the input's up."""
+
     positions: Float[np.ndarray, "frames 23 3"]
     forward: Float[np.ndarray, "frames 3"]
     """The way that the pelvis faces."""
@@ -48,6 +52,8 @@ class Body(NamedTuple):
 
 
 class Cue(NamedTuple):
+    """One measurement of the vertical."""
+
     name: str
     slope: Slope
     covariance: Float[np.ndarray, "2 2"]
@@ -61,7 +67,7 @@ def _slope(direction: Float[np.ndarray, "3"]) -> Slope | None:
     return direction[:2] / direction[2] if unit(direction)[2] > _STEEPEST else None
 
 
-def floor_contacts(body: Body, start: Slope) -> Cue | None:
+def floor_contacts(body: BodyMotion, start: Slope) -> Cue | None:
     """The plane in which the lowest ankle or toe of each frame stays. Each of the four has its own
     height above it, so that walking on one foot's toes tips nothing."""
     counts = body.observed[:, _CONTACTS].sum(0)
@@ -89,7 +95,7 @@ def floor_contacts(body: Body, start: Slope) -> Cue | None:
     return Cue("the feet's contacts", slope, covariance)
 
 
-def flight(body: Body) -> Cue | None:
+def flight(body: BodyMotion) -> Cue | None:
     """In the air, the centre of mass falls straight down."""
     step = frame_seconds(body.times)
     half = round(_FLIGHT_SECONDS / 2 / step)
@@ -108,7 +114,7 @@ def flight(body: Body) -> Cue | None:
     return Cue("flight", slopes.mean(0), np.cov(slopes.T) + _variance(_FLIGHT_DOUBT))
 
 
-def standing_legs(body: Body, usual: Posture) -> Cue | None:
+def standing_legs(body: BodyMotion, usual: Posture) -> Cue | None:
     """On average, the hips are above the ankle that bears the weight. `usual` is the tracker's."""
     whole = body.observed[:, _HIPS] & body.observed[:, _KNEES] & body.observed[:, _ANKLES]
     # One leg is enough, if the other is mostly hidden.
@@ -136,7 +142,7 @@ def standing_legs(body: Body, usual: Posture) -> Cue | None:
     return Cue("the standing legs", slope, covariance)
 
 
-def seated_legs(body: Body, usual: Posture) -> Cue | None:
+def seated_legs(body: BodyMotion, usual: Posture) -> Cue | None:
     """With knee and ankle at right angles, the shank of someone who sits is about upright."""
     knees = body.degrees[:, _KNEES] - 90
     ankles = body.degrees[:, _ANKLES] - usual.ankle_dorsiflexion

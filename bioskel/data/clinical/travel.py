@@ -1,4 +1,4 @@
-"""Gives back its travel to a body that the tracker holds in one place."""
+"""Estimates the path over the floor of a body that the tracker keeps centred on its hips."""
 
 import numpy as np
 from jaxtyping import Float
@@ -15,7 +15,7 @@ _SUPPORTS = np.array(
     [*joints("ankle", "foot").reshape(2, 2).T, *joints("knee", "hand", "hip")[:, None].repeat(2, 1)]
 )
 _FLESH = np.array([0.0, 0.0, *[-0.04] * 6])
-# A support that is higher by this many metres bears e times less.
+# A support's weight falls by a factor of e with each rise of this many metres.
 _BEARING = 0.02
 _ROUNDS, _STEADY_SECONDS, _SLIP = 4, 0.15, 0.5
 

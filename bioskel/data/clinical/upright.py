@@ -27,7 +27,8 @@ class Upright(NamedTuple):
     shift: Float[np.ndarray, "frames 3"]
     """A point p of the input is at `p @ axes + shift`."""
 
-    __repr__ = short_repr
+    def __repr__(self) -> str:
+        return short_repr(self)
 
     def nearest(self, frames: Int[np.ndarray, " wanted"]) -> Int[np.ndarray, " wanted"]:
         """The rows that stand for these frames of the recording."""

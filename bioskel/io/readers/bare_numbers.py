@@ -22,7 +22,7 @@ Table = Float[np.ndarray, "rows columns"]
 def read_bare_numbers(
     values: Table, lines: np.ndarray | None = None, notes: tuple[str, ...] = ()
 ) -> Tracks:
-    """The simplest reading, with the others as its rivals."""
+    """The simplest interpretation of the columns, with the alternatives as its `rivals`."""
     # MSRC-12 has microseconds, then x, y, z and a w that is no confidence.
     if values.shape[1] == _MSRC_COLUMNS and (len(values) < 2 or 1e4 < _step(values[:, 0]) < 1e5):
         points = values[:, 1:].reshape(1, len(values), -1, 4)[..., :3]
@@ -40,7 +40,7 @@ def _step(column: np.ndarray) -> float:
 
 
 def _is_no_coordinate(column: np.ndarray) -> bool:
-    """A time or a number of some kind: it hardly ever falls."""
+    """Whether a column is a time or a counter, and so hardly ever decreases."""
     return bool((np.diff(column[np.isfinite(column)]) < 0).sum() <= len(column) // 25)
 
 

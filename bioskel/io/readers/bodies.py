@@ -12,7 +12,9 @@ from bioskel.io.tracks import check_size
 Identities = Int[np.ndarray, "bodies frames"]
 
 
-class Sighting(NamedTuple):
+class Detection(NamedTuple):
+    """One body in one frame, under the tracker's id."""
+
     frame: int
     body: Hashable
     values: np.ndarray
@@ -38,7 +40,7 @@ def assign_slots(
 
 
 def gather_bodies(
-    sightings: Sequence[Sighting], frames: int
+    sightings: Sequence[Detection], frames: int
 ) -> tuple[Float[np.ndarray, "bodies frames joints values"], Identities]:
     """NaN where a slot is empty."""
     if not sightings:

@@ -26,7 +26,7 @@ _NUMBER = re.compile("[0-9]+")
 
 
 def _are_frames(folder: Path, sizes_and_names: list[tuple[int, str]]) -> bool:
-    """They are if even the largest is one frame. A damaged one leaves that to the next."""
+    """Whether the files are single frames, judged by the largest that is not damaged."""
     for size, name in sorted(sizes_and_names, reverse=True)[:_FILES_TRIED]:
         with suppress(FileFault, OSError):
             return size < _MOST_FRAME_BYTES and is_one_frame(read_json(folder / name))

@@ -31,12 +31,16 @@ _AXIS = re.compile(r"((?:(?:position|orientation|rotation)\W*)?[xyz])\d*", re.IG
 
 
 class Heading(NamedTuple):
+    """What one column's heading says."""
+
     joint: str
     field: int
     unit: str | None
 
 
-class Joints(NamedTuple):
+class JointColumns(NamedTuple):
+    """Each joint's columns in a table."""
+
     columns: dict[str, dict[int, int]]
     """For each joint, the column of each field. A long table has one, whatever its label."""
     units: str | None
@@ -88,7 +92,7 @@ def is_numeric(cells: list[str]) -> bool:
     return filled >= 3 * _FEWEST_JOINTS and all(_NUMBER.fullmatch(cell[:64]) for cell in cells)
 
 
-def joint_columns(cells: list[str]) -> Joints:
+def joint_columns(cells: list[str]) -> JointColumns:
     found = _headings(cells)
     flat, solid = _with_coordinates(found, 0, 1), _with_coordinates(found, 0, 1, 2)
     joint_column = find_column(cells, _JOINT_KEYS)
@@ -112,7 +116,7 @@ def joint_columns(cells: list[str]) -> Joints:
     units = {h.unit for joint in names for _, h in found[joint] if h.field < 3} - {None}
     if len(units) > 1:
         raise FileFault("the columns are in different units")
-    return Joints(columns, units.pop() if units else None, joint_column)
+    return JointColumns(columns, units.pop() if units else None, joint_column)
 
 
 def _known(names: list[str]) -> tuple[str, ...]:

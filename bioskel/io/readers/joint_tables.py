@@ -14,9 +14,9 @@ from bioskel.io.readers.bare_numbers import read_bare_numbers
 from bioskel.io.readers.bodies import assign_slots
 from bioskel.io.readers.confidence import as_confidence, level_of
 from bioskel.io.readers.headings import LEVEL, SCORE, find_column
-from bioskel.io.readers.rows import Frames, find_frames
+from bioskel.io.readers.rows import RowFrames, find_frames
 from bioskel.io.readers.stamps import find_frame_key, time_keys
-from bioskel.io.readers.tables import Start, numbers
+from bioskel.io.readers.tables import TableStart, numbers
 from bioskel.io.tracks import Tracks, check_size
 from kinematics import median
 
@@ -32,7 +32,7 @@ _BODY_KEYS = tuple(
 _TRUTH = {"true": 1.0, "false": 0.0}
 
 
-def find_joint_table(text: str) -> Start | None:
+def find_joint_table(text: str) -> TableStart | None:
     def is_start(cells: list[str]) -> bool:
         return headings.is_numeric(cells) or headings.is_header(cells)
 
@@ -52,7 +52,7 @@ def read_joint_table(path: Path) -> Tracks:
     raise FileFault("no header such as knee_left_x or joint,x,y,z, and no row of numbers alone")
 
 
-def _bare(start: Start) -> Tracks:
+def _bare(start: TableStart) -> Tracks:
     table = tables.read_rows(start, skip=0)
     if table.empty:
         raise FileFault("no body in any frame")
@@ -71,7 +71,7 @@ def _bare(start: Start) -> Tracks:
     return read_bare_numbers(values, lines, notes)
 
 
-def _headed(start: Start) -> Tracks:
+def _headed(start: TableStart) -> Tracks:
     table, joints = tables.read_rows(start), headings.joint_columns(start.cells)
     is_long, body_column = joints.joint_column is not None, find_column(start.cells, _BODY_KEYS)
     has_time = any(sure for _, sure in time_keys(start.cells)) or find_frame_key(start.cells)
@@ -121,7 +121,7 @@ def _headed(start: Start) -> Tracks:
     )
 
 
-def _values(table: "pd.DataFrame", start: Start, fields: dict[int, int]) -> np.ndarray:
+def _values(table: "pd.DataFrame", start: TableStart, fields: dict[int, int]) -> np.ndarray:
     """One joint's x, y, z and confidence in each row."""
 
     def word(text: str) -> float:
@@ -149,13 +149,13 @@ def _groups(
     ]
 
 
-def _shared_times(frames: Frames) -> np.ndarray:
+def _shared_times(frames: RowFrames) -> np.ndarray:
     """For each frame but the first, whether it has the number and time of the one before."""
     stamps = [np.diff(each.values) == 0 for each in (frames.counter, frames.clock) if each]
     return np.all(stamps, 0) if stamps else np.zeros(frames.of_row.max(), bool)
 
 
-def _refuse_unnamed_people(points: np.ndarray, frames: Frames) -> None:
+def _refuse_unnamed_people(points: np.ndarray, frames: RowFrames) -> None:
     """Rows with one time are a coarse clock's, unless they leap to and fro between people."""
     shared = np.flatnonzero(_shared_times(frames)[:-1])
     shared = shared[:: 1 + len(shared) // 200]

@@ -12,7 +12,7 @@ from bioskel.data.joint_names import plain
 from bioskel.errors import FileFault
 from bioskel.io.clock import Clock, steady_clock
 from bioskel.io.readers.arrays import array_tracks
-from bioskel.io.readers.bodies import Sighting, gather_bodies
+from bioskel.io.readers.bodies import Detection, gather_bodies
 from bioskel.io.readers.confidence import LEVEL_KEYS, SCORE_KEYS, as_confidence, level_of
 from bioskel.io.readers.stamps import (
     choose_clock,
@@ -80,7 +80,7 @@ def read_frames(frames: list[Any], top: dict[str, Any] | None = None) -> Tracks:
     if not bodies:
         raise FileFault('no body in any frame: expected "frames" with "bodies" or "landmarks"')
     values, identities = gather_bodies(
-        [Sighting(k, b.identity or place, b.values) for k, place, b in bodies], len(frames)
+        [Detection(k, b.identity or place, b.values) for k, place, b in bodies], len(frames)
     )
     if len({body.names for *_, body in bodies}) > 1:
         raise FileFault("the joints' names differ from frame to frame")

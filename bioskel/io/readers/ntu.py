@@ -11,7 +11,7 @@ from jaxtyping import Float
 
 from bioskel.errors import FileFault, parsing
 from bioskel.io.clock import steady_clock
-from bioskel.io.readers.bodies import Sighting, gather_bodies
+from bioskel.io.readers.bodies import Detection, gather_bodies
 from bioskel.io.readers.confidence import from_levels
 from bioskel.io.text import read_lines
 from bioskel.io.tracks import MOST_BODIES, Tracks, check_size
@@ -92,7 +92,7 @@ def read_ntu(path: Path) -> Tracks:
         hands = np.array([[header[k] for k in _HAND_STATE_FIELDS] for _, header in headers], float)
     numbers = np.dstack([_joints(lines, ends), hands[:, None].repeat(_JOINTS, 1)])
     # The identity stays text: it is near 7.2e16, where a float64 confuses bodies.
-    sightings = [Sighting(frame, x[0], numbers[k]) for k, (frame, x) in enumerate(headers)]
+    sightings = [Detection(frame, x[0], numbers[k]) for k, (frame, x) in enumerate(headers)]
     values, identities = gather_bodies(sightings, frames)
     return Tracks(
         values[..., :3],

@@ -14,7 +14,7 @@ from bioskel.io.readers.stamps import (
     time_keys,
     written_seconds,
 )
-from bioskel.io.readers.tables import Start, numbers, texts
+from bioskel.io.readers.tables import TableStart, numbers, texts
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,14 +22,16 @@ if TYPE_CHECKING:
 Rows = Int[np.ndarray, " rows"]
 
 
-class Frames(NamedTuple):
+class RowFrames(NamedTuple):
+    """The frame of each row of a table, and the frames' times and numbers."""
+
     of_row: Rows
     clock: Clock | None
     counter: Clock | None
     notes: tuple[str, ...] = ()
 
 
-def _clock(table: "pd.DataFrame", start: Start, key: str) -> Clock:
+def _clock(table: "pd.DataFrame", start: TableStart, key: str) -> Clock:
     column, lines = start.cells.index(key), table.index.to_numpy()
     try:
         return Clock(numbers(table, column, start), stated_unit(key), lines)
@@ -38,7 +40,7 @@ def _clock(table: "pd.DataFrame", start: Start, key: str) -> Clock:
         return Clock(seconds, 1.0, lines, str(fault) if np.isnan(seconds).all() else None)
 
 
-def find_frames(table: "pd.DataFrame", start: Start, series: Rows, is_long: bool) -> Frames:
+def find_frames(table: "pd.DataFrame", start: TableStart, series: Rows, is_long: bool) -> RowFrames:
     """`series` tells each row's body and joint. One series has one row in a frame."""
     candidates = ((_clock(table, start, key), sure) for key, sure in time_keys(start.cells))
     clock, frame_key = choose_clock(candidates, series), find_frame_key(start.cells)
@@ -61,7 +63,7 @@ def find_frames(table: "pd.DataFrame", start: Start, series: Rows, is_long: bool
             values=each.values[first], lines=table.index.to_numpy()[first]
         )
 
-    return Frames(frame, by_frame(clock), by_frame(counter), notes)
+    return RowFrames(frame, by_frame(clock), by_frame(counter), notes)
 
 
 def _is_shared(key: np.ndarray) -> bool:

@@ -23,7 +23,7 @@ _LINES_SEARCHED, _LONGEST_LINE = 200, (1 << 17) - 1
 _NO_VALUE = ["", "-", "na", "NA", "n/a", "N/A", "#N/A", "nan", "NaN", "NAN", "null", "NULL", "None"]
 
 
-class Start(NamedTuple):
+class TableStart(NamedTuple):
     """Where a table begins in `text`, below any title, and how it is written."""
 
     text: str
@@ -53,12 +53,14 @@ def split_line(line: str, delimiter: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def find_start(text: str, is_start: Callable[[list[str]], bool]) -> Start | None:
+def find_start(text: str, is_start: Callable[[list[str]], bool]) -> TableStart | None:
     """The first line that some delimiter splits into cells that `is_start` accepts."""
     for number, line in enumerate(islice(lines_of(text), _LINES_SEARCHED)):
         for delimiter in DELIMITERS:
             if is_start(cells := split_line(line, delimiter)):
-                return Start(text, number, delimiter, cells, _decimal_mark(text, number, delimiter))
+                return TableStart(
+                    text, number, delimiter, cells, _decimal_mark(text, number, delimiter)
+                )
     return None
 
 
@@ -72,7 +74,7 @@ def _decimal_mark(text: str, skip: int, delimiter: str) -> str:
     return "," if delimiter == ";" else "."
 
 
-def read_rows(start: Start, skip: int = 1, as_text: bool = False) -> "pd.DataFrame":
+def read_rows(start: TableStart, skip: int = 1, as_text: bool = False) -> "pd.DataFrame":
     """The rows from `skip` lines below `start`. Columns are numbered; the index is the line."""
     import pandas as pd
 
@@ -104,7 +106,7 @@ def read_rows(start: Start, skip: int = 1, as_text: bool = False) -> "pd.DataFra
     return table.dropna(how="all")
 
 
-def check_complete(start: Start) -> None:
+def check_complete(start: TableStart) -> None:
     """A short last row would otherwise pass for lost joints."""
     last = start.text[-_LONGEST_LINE:].rpartition("\n")[2]
     named = max(index for index, cell in enumerate(start.cells) if cell) + 1
@@ -112,7 +114,7 @@ def check_complete(start: Start) -> None:
         raise FileFault(f"truncated: the last line has {found} of {named} cells")
 
 
-def with_lost_frames(table: "pd.DataFrame", start: Start) -> "pd.DataFrame":
+def with_lost_frames(table: "pd.DataFrame", start: TableStart) -> "pd.DataFrame":
     """Where only its place gives a row's time, a row of empty cells is a lost frame."""
     lines = enumerate(lines_of(start.text), 1)
     rows = [number for number, line in lines if start.delimiter in line.strip(" ")]
@@ -125,7 +127,10 @@ def texts(table: "pd.DataFrame", column: int) -> list[str]:
 
 
 def numbers(
-    table: "pd.DataFrame", column: int, start: Start, word: Callable[[str], float] | None = None
+    table: "pd.DataFrame",
+    column: int,
+    start: TableStart,
+    word: Callable[[str], float] | None = None,
 ) -> np.ndarray:
     """`word` gives the number that a word stands for, or NaN."""
     import pandas as pd

@@ -23,7 +23,7 @@ def writers(recovered: Recovered, format: Format, axes: Axes = "floor") -> dict[
     if format == "npz":
         return {".npz": partial(write_npz, recovered)}
     from bioskel.io.writers.bvh import write_bvh, write_notes
-    from bioskel.io.writers.exported import Exported
+    from bioskel.io.writers.exported import ExportedBody
     from bioskel.io.writers.markers import write_c3d, write_trc
     from bioskel.io.writers.opensim import write_marker_set, write_mot
     from bioskel.io.writers.tables import write_csv
@@ -45,7 +45,7 @@ def writers(recovered: Recovered, format: Format, axes: Axes = "floor") -> dict[
     )
     return {
         f"{f'.body{number + 1}' if number else ''}{suffix}": partial(
-            by_suffix[suffix], Exported(recovered, number, body, axes == "floor")
+            by_suffix[suffix], ExportedBody(recovered, number, body, axes == "floor")
         )
         for number, body in enumerate(bodies)
         for suffix in suffixes(format)

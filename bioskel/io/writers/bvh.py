@@ -8,7 +8,7 @@ from jaxtyping import Float
 
 from bioskel.io.bvh_rig import DECIMALS, HIPS, ROOT_OFFSET, Bone
 from bioskel.io.marks import marked
-from bioskel.io.writers.exported import Exported
+from bioskel.io.writers.exported import ExportedBody
 from bioskel.io.writers.tables import blocks
 from kinematics import PARENTS, REST_DIRECTIONS, Joint, joints
 from kinematics.model.clinical import Rotations, continuous_zxy
@@ -62,7 +62,7 @@ def _channels(bone: Bone, above: np.ndarray, turns: np.ndarray) -> Iterator[np.n
         yield from _channels(child, turns[:, bone.joint], turns)
 
 
-def write_bvh(export: Exported, file: IO[bytes]) -> None:
+def write_bvh(export: ExportedBody, file: IO[bytes]) -> None:
     upright, lengths = export.body.upright, export.recovered.bone_lengths[export.number]
     rate, frames = export.even_frames()
     lines = ["HIERARCHY", *_hierarchy(HIPS, None, lengths), "MOTION"]
@@ -80,5 +80,5 @@ def write_bvh(export: Exported, file: IO[bytes]) -> None:
         file.write("".join(pattern % tuple(row) + "\n" for row in values.tolist()).encode())
 
 
-def write_notes(export: Exported, file: IO[bytes]) -> None:
+def write_notes(export: ExportedBody, file: IO[bytes]) -> None:
     file.write(f"{export.statement}\n".encode())

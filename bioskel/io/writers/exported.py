@@ -21,7 +21,7 @@ _EVEN = 0.25
 
 
 @dataclass(frozen=True)
-class Exported:
+class ExportedBody:
     recovered: Recovered
     number: int
     body: BodyAngles
@@ -69,7 +69,8 @@ class Exported:
         return before + (rows % 1).reshape(-1, *[1] * (values.ndim - 1)) * (after - before)
 
     def states(self, frames: Frames) -> Int[np.ndarray, "moments 23"]:
-        """The worse of the two frames' on either side."""
+        """Each joint's state at these moments: the worse of the frame before and the frame
+        after."""
         sides = (self.number, np.array([np.floor(frames), np.ceil(frames)], int))
         states = joint_states(self.recovered.valid[sides], self.recovered.observed[sides]).max(0)
         return np.where(self._is_in_pause(frames)[:, None], UNTRACKED, states)

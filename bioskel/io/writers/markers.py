@@ -9,7 +9,7 @@ from jaxtyping import Float, Int
 
 from bioskel.io.marks import MEASURED, UNTRACKED, marked
 from bioskel.io.readers.trc import OWN_DECIMALS, OWN_NAME
-from bioskel.io.writers.exported import Exported
+from bioskel.io.writers.exported import ExportedBody
 from bioskel.io.writers.tables import DISTINCT, blocks, write_rows
 from kinematics import joints
 
@@ -32,7 +32,7 @@ _C3D_ROW = 200
 
 
 def _markers(
-    export: Exported, frames: np.ndarray
+    export: ExportedBody, frames: np.ndarray
 ) -> tuple[Float[np.ndarray, "frames 25 3"], Int[np.ndarray, "frames 25"]]:
     """Their places, NaN where not tracked, and their states."""
     upright, rows, states = export.body.upright, export.rows_at(frames), export.states(frames)
@@ -47,7 +47,7 @@ def _markers(
     return np.where(states[..., None] == UNTRACKED, np.nan, places), states
 
 
-def write_trc(export: Exported, file: IO[bytes]) -> None:
+def write_trc(export: ExportedBody, file: IO[bytes]) -> None:
     times, rate = export.recovered.times, f"{export.recovered.fps:.6g}"
     header: list[Sequence[object]] = [
         ["PathFileType", 4, "(X/Y/Z)", f"{OWN_NAME} {export.statement}"],
@@ -68,7 +68,7 @@ def write_trc(export: Exported, file: IO[bytes]) -> None:
         write_rows(file, rows, formats, "\t", "NaN")
 
 
-def write_c3d(export: Exported, file: IO[bytes]) -> None:
+def write_c3d(export: ExportedBody, file: IO[bytes]) -> None:
     """In millimetres. As the format has it, a point's residual is positive where it was measured,
     zero where it was inferred, and negative where it is missing."""
     import c3d

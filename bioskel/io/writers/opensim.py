@@ -9,7 +9,7 @@ from jaxtyping import Float
 
 from bioskel.data.clinical.angles import COLUMN, SIDES, BodyAngles
 from bioskel.data.recovered import Recovered
-from bioskel.io.writers.exported import Exported
+from bioskel.io.writers.exported import ExportedBody
 from bioskel.io.writers.markers import PELVIS_MARKERS, RIGHT_HIP, TO_OPENSIM
 from bioskel.io.writers.tables import blocks, write_rows
 from kinematics import REST_DIRECTIONS, Joint, joints
@@ -56,7 +56,7 @@ def _zxy_degrees(rotations: Rotations) -> Float[np.ndarray, "3 frames"]:
     return np.degrees(continuous_zxy(TO_OPENSIM @ rotations @ TO_OPENSIM.T, _LOCKED)).T
 
 
-def _coordinates(export: Exported) -> Iterator[tuple[str, str, np.ndarray]]:
+def _coordinates(export: ExportedBody) -> Iterator[tuple[str, str, np.ndarray]]:
     """Each one's name, the angle of ours that it rests on, and its course."""
     body, upright = export.body, export.body.upright
     size = export.recovered.bone_lengths[export.number, joints("knee", "ankle")].sum() / 2 / _LEG
@@ -78,7 +78,7 @@ def _coordinates(export: Exported) -> Iterator[tuple[str, str, np.ndarray]]:
             yield f"{name}_{side[0]}", f"{ours}_{side}", body.degrees[:, COLUMN[f"{ours}_{side}"]]
 
 
-def write_mot(export: Exported, file: IO[bytes]) -> None:
+def write_mot(export: ExportedBody, file: IO[bytes]) -> None:
     """Degrees and metres. A coordinate that is never tracked has no column, unless it places the
     body. The format has no blanks, so the title says how much of the others was measured."""
     body, times, courses, shares = export.body, export.recovered.times, {}, []
@@ -122,7 +122,7 @@ def _marker_places(
     return places | (spines if seen[joints("hip")].all() else {})
 
 
-def write_marker_set(export: Exported, file: IO[bytes]) -> None:
+def write_marker_set(export: ExportedBody, file: IO[bytes]) -> None:
     document = Element("OpenSimDocument", Version="40000")
     markers = SubElement(SubElement(document, "MarkerSet", name="bioskel"), "objects")
     for name, (bone, place) in _marker_places(export.recovered, export.number, export.body).items():

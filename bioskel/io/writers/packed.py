@@ -15,7 +15,7 @@ from bioskel.data.recovered import Recovered
 from bioskel.errors import InputError, MachineError, blaming, parsing
 from bioskel.io.packed import PackedArray, bodies_first, clip_tracks, open_packed
 from bioskel.io.padding import repad, unpad
-from bioskel.io.reading import Source, trace
+from bioskel.io.reading import TrackerArray, trace
 from bioskel.io.recovered_file import npy_header
 from bioskel.io.shared_options import decide_options
 from bioskel.io.writers.tracker import put_back
@@ -26,7 +26,7 @@ Recover = Callable[[Iterable[Recording]], Iterator[tuple[Recording, Recovered]]]
 Fail = Callable[[InputError], None]
 
 
-def _centre_joint(source: Source) -> int | None:
+def _centre_joint(source: TrackerArray) -> int | None:
     """The first person's joint that is the origin, if one is. Other zeros were read as lost."""
     at_origin = (source.points[0] == 0).all(-1).any(0)
     return int(at_origin.argmax()) if at_origin.any() else None
@@ -36,7 +36,7 @@ def _mended_clips(
     array: PackedArray, path: Path, read: ReadOptions, recover: Recover, fail: Fail
 ) -> Iterator[np.ndarray]:
     """A clip that is empty or cannot be read stays as it is, so that the labels still match."""
-    waiting, count = deque[tuple[np.ndarray, Source | None]](), array.shape[0]
+    waiting, count = deque[tuple[np.ndarray, TrackerArray | None]](), array.shape[0]
 
     def recordings() -> Iterator[Recording]:
         for index in progress(range(count), f"Recovering {array.name}", count):

@@ -5,7 +5,7 @@ from jaxtyping import Bool, Float
 
 from bioskel.data.layouts import Layout
 from bioskel.data.recovered import Recovered
-from bioskel.io.reading import Source
+from bioskel.io.reading import TrackerArray
 from kinematics import DISTINCT_JOINTS, PARENTS, Joint, median
 
 Vectors = Float[np.ndarray, "frames 3"]
@@ -76,7 +76,7 @@ def on_trackers_joints(
 
 
 def put_back(
-    recovered: Recovered, source: Source, slots: Float[np.ndarray, "slots all joints 3"]
+    recovered: Recovered, source: TrackerArray, slots: Float[np.ndarray, "slots all joints 3"]
 ) -> None:
     """Replaces each recovered person in the tracker's `slots`, in its units."""
     for body, places in enumerate(source.slots):

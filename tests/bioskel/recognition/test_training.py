@@ -215,8 +215,8 @@ def test_mirroring_is_left_out_where_it_would_make_another_class(raised, kept):
     for name in raised:
         recording = bioskel.read(as_kinect25(film(pose_angles({name: np.linspace(0, 90, 20)}, 20))))
         tables.append(tabulate(recording, bioskel.recover(recording)))
-    lesson = SimpleNamespace(store=tables, labels=np.arange(2), training=np.arange(2))
-    safe, notes = safe_augmentation(Augmentation(mirror=0.3, back_to_front=0.3), lesson)
+    data = SimpleNamespace(store=tables, labels=np.arange(2), training=np.arange(2))
+    safe, notes = safe_augmentation(Augmentation(mirror=0.3, back_to_front=0.3), data)
     assert (safe.mirror, safe.back_to_front) == kept and len(notes) == kept.count(0)
 
 

@@ -20,12 +20,15 @@ Curves = dict[str, np.ndarray]
 
 
 class Verdicts(NamedTuple):
+    """What a recogniser says about each clip."""
+
     scores: Scores
     embeddings: Float[np.ndarray, "clips features"]
     unfamiliar: Bool[np.ndarray, " clips"]
     """Unlike the training clips of every class."""
 
-    __repr__ = short_repr
+    def __repr__(self) -> str:
+        return short_repr(self)
 
     @classmethod
     def join(cls, parts: "list[Verdicts]") -> "Verdicts":
@@ -33,8 +36,9 @@ class Verdicts(NamedTuple):
         return whole._replace(scores={name: whole.scores[name] for name in parts[0].scores})
 
 
-class Lesson(NamedTuple):
-    """Indices into the store. It names no test clip."""
+class TrainingData(NamedTuple):
+    """All the clips' features and labels, and the indices of those for training and for validation.
+    No test clip is among those."""
 
     store: Store
     labels: Int[np.ndarray, " clips"]
@@ -54,7 +58,9 @@ class Recogniser(Protocol):
     def prepare(self, earlier: Any) -> None:
         """Whatever can fail before the slow work. `earlier` is a recogniser to start from."""
 
-    def fit(self, lesson: Lesson, folder: Path, log: Callable[[Curves], None]) -> dict[str, Any]:
+    def fit(
+        self, training_data: TrainingData, folder: Path, log: Callable[[Curves], None]
+    ) -> dict[str, Any]:
         """Gives `log` the curves as they grow. What it returns goes into run.json."""
 
     def load(self, folder: Path, learned: dict[str, Any]) -> None: ...

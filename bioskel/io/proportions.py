@@ -12,7 +12,8 @@ Positions = Float[np.ndarray, "frames 23 3"]
 METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
 _HIPS, _SHOULDERS, _ANKLES = joints("hip"), joints("shoulder"), joints("ankle")
 
-# Span: its ends, an adult's length in metres, and the shares of that which trackers give.
+# For each distance between joints: its ends, an adult's length in metres, and the range of shares
+# of that length which trackers give.
 _SPANS = {
     "upper arm": (_SHOULDERS, joints("elbow"), 0.27, (0.4, 1.7)),
     "forearm": (joints("elbow"), joints("wrist"), 0.24, (0.4, 1.7)),
