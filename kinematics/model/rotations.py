@@ -5,14 +5,13 @@ from typing import Any
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
-from kinematics.runtime.xla import array_library, sin_cos
+from kinematics.runtime.xla import array_library, sin_cos, sum_of_products
 
 
 def rotate(
     rotation: Float[Array, "*#b 3 3"], vector: Float[Array, "*#b 3"]
 ) -> Float[Array, "*#b 3"]:
-    x, y, z = (rotation[..., k] * vector[..., k, None] for k in range(3))
-    return x + y + z
+    return dot(rotation, vector[..., None, :])
 
 
 def unrotate(
@@ -25,12 +24,11 @@ def compose(
     first: Float[Array, "*#b 3 3"], second: Float[Array, "*#b 3 3"]
 ) -> Float[Array, "*#b 3 3"]:
     # Not a matrix product: a matrix unit would round to TF32 or bfloat16, which stretches bones.
-    x, y, z = (first[..., :, k, None] * second[..., None, k, :] for k in range(3))
-    return x + y + z
+    return sum_of_products(first[..., :, :, None], second[..., None, :, :], -2)
 
 
 def dot(a: Float[Any, "*#b 3"], b: Float[Any, "*#b 3"]) -> Float[Any, " *#b"]:
-    return a[..., 0] * b[..., 0] + a[..., 1] * b[..., 1] + a[..., 2] * b[..., 2]
+    return sum_of_products(a, b, -1)
 
 
 def length(vector: Float[Any, "*#b 3"]) -> Float[Any, " *#b"]:

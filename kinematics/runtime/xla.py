@@ -1,7 +1,7 @@
 """Every workaround for XLA, each with the version that needs it."""
 
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
 from math import factorial
 from operator import add
 from typing import Any, TypeVar
@@ -66,8 +66,32 @@ def ramp(value: Any, start: Any, end: Any) -> Any:
     return array_library(value, start).clip((value - start) / (end - start), 0, 1)
 
 
+def sum_of_products(a: Any, b: Any, axis: int) -> Any:
+    """`(a * b).sum(axis)` for a short axis. XLA's CPU reductions do not fuse (0.10, 0.11)."""
+    return (_unrolled if array_library(a, b) is np else _unrolled_for_jax)(a, b, axis)
+
+
+def _unrolled(a: Any, b: Any, axis: int) -> Any:
+    def term(k: int) -> Any:
+        index = (..., k, *[slice(None)] * ~axis)
+        return a[index] * b[index]
+
+    return reduce(add, map(term, range(a.shape[axis])))
+
+
+_unrolled_for_jax = jax.custom_jvp(jax.jit(_unrolled, static_argnums=2), nondiff_argnums=(2,))
+
+
+@partial(_unrolled_for_jax.defjvp, symbolic_zeros=True)
+def _product_rule(axis: int, primals: Any, tangents: Any) -> Any:
+    """A plain sum, since the transpose of each slice would be a kernel to compile."""
+    pairs = zip(tangents, primals[::-1], strict=True)
+    terms = [x * y for x, y in pairs if not isinstance(x, jax.custom_derivatives.SymbolicZero)]
+    return _unrolled_for_jax(*primals, axis), reduce(add, terms).sum(axis)
+
+
 def inner(a: Array | np.ndarray, b: Array) -> Array:
-    """Contracts the first axes. Unrolled, because XLA's CPU reductions do not fuse (0.10, 0.11)."""
+    """Contracts the first axes, unrolled as `sum_of_products` is."""
     return reduce(add, (a[k] * b[k] for k in range(len(a))))
 
 

@@ -5,6 +5,7 @@ a form that does more arithmetic in a few large steps.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import jax
@@ -45,10 +46,18 @@ def accumulate(
 def solve_banded(diagonal: Array, first: Array, second: Array, force: Array) -> Array:
     """For a positive definite matrix with the bands `first` and `second` below its diagonal."""
     shape, diagonal = force.shape, diagonal * (1 + _PROXIMAL) + 1e-12
-    bands = (
-        jnp.broadcast_to(x, shape).reshape(len(x), -1) for x in (diagonal, first, second, force)
+    *bands, force = stored(
+        [jnp.broadcast_to(x, shape).reshape(len(x), -1) for x in (diagonal, first, second, force)]
     )
-    return (_in_sequence if is_for_cpu() else _by_halving)(*stored(tuple(bands))).reshape(shape)
+    solve = partial(_in_sequence if is_for_cpu() else _by_halving, *jax.lax.stop_gradient(bands))
+
+    def times(x: Band) -> Band:
+        below = (bands[k] * jnp.roll(x, k, 0) + jnp.roll(bands[k] * x, -k, 0) for k in (1, 2))
+        return sum(below, bands[0] * x)
+
+    # The derivative is one more solve, in place of a pass back through the factoring.
+    solved = jax.lax.custom_linear_solve(times, force, lambda _, x: solve(x), symmetric=True)
+    return solved.reshape(shape)
 
 
 def _in_sequence(diagonal: Band, first: Band, second: Band, force: Band) -> Band:

@@ -55,14 +55,16 @@ def smooth(along: Differences, place: Term, velocity: Term, acceleration: Term) 
 def averager(along: Differences, seconds: Array | float) -> Callable[[Track], Track]:
     """Gives a track's exponentially weighted mean of the past and the future, within each clip."""
     fade = stored(jnp.where(along.rate > 0, jnp.exp(-along.duration / seconds), 0.0))
-    fade_back = later(fade)
+    # The future is summed beside the past, in reverse order, so that one loop serves both.
+    fades = stored(jnp.stack([fade, later(fade)[::-1]], 1))
 
     def add(past: tuple[Array, Array], frame: tuple[Array, Array]) -> tuple[Array, Array]:
         return past[0] * frame[0], frame[0] * past[1] + frame[1]
 
     def sums(values: Track) -> Track:
-        past, future = accumulate(add, (fade, values)), accumulate(add, (fade_back, values), True)
-        return past[1] + future[1] - values
+        both = accumulate(add, (fades, jnp.stack([values, values[::-1]], 1)))[1]
+        past, future = jnp.unstack(both, axis=1)
+        return past + future[::-1] - values
 
     share = stored(1 / sums(jnp.ones_like(fade)))
     return lambda track: sums(stored(track)) * share

@@ -42,8 +42,8 @@ def forward_step(extra: Lanes, costs: Costs) -> Lanes:
 def second_state_advantage(costs: Costs) -> Float[Array, "time *lanes"]:
     """How much cheaper the best path through the second state is than through the first."""
     leaving = Costs._make([*map(later, costs[:3]), costs.second])
-    past, future = (
-        accumulate(_chain, stored(jnp.moveaxis(_table(each), 2, 0)), reverse)[:, 0, 1]
-        for each, reverse in ((costs, False), (leaving, True))
-    )
-    return costs.second - past - future
+    # The future is swept beside the past, in reverse order, so that one loop serves both.
+    tables = [jnp.moveaxis(_table(each), 2, 0) for each in (costs, leaving)]
+    both = accumulate(_chain, stored(jnp.stack([tables[0], tables[1][::-1]], 3)))
+    past, future = jnp.unstack(both[:, 0, 1], axis=1)
+    return costs.second - past - future[::-1]
