@@ -108,12 +108,17 @@ def per_frame(function: Callable[..., Any], *data: Any) -> PerFrame:
     return PerFrame(function, data)
 
 
+def weight_shape(weights: tuple[int, ...], targets: tuple[int, ...]) -> tuple[int, ...]:
+    """Of one joint's weight, from the shapes of all: a matrix's or a number's."""
+    return (3, 3) if weights[-2:] == (3, 3) and weights != targets[:-1] else ()
+
+
 def point_targets(
     targets: Float[ArrayLike, "*batch joints 3"], weights: ArrayLike = 1.0
 ) -> PointTargets:
     """`weights` broadcast to a number for each joint, or end in 3 x 3. A NaN target gets none."""
     targets, weights = jnp.asarray(targets, float), jnp.asarray(weights, float)
-    if weights.shape[-2:] == (3, 3) and weights.shape != targets.shape[:-1]:
+    if weight_shape(weights.shape, targets.shape):
         weights = (weights + weights.mT) / 2
     else:
         weights = weights[..., None, None] * np.eye(3, dtype=np.float32)

@@ -109,16 +109,14 @@ def forward_kinematics(
     0.69
     """
     lengths = skeleton.bone_lengths if bone_lengths is None else bone_lengths
-    for name, count in (
-        ("angles", jnp.shape(pose.angles)[-2]),
-        ("bone lengths", jnp.shape(lengths)[-1]),
-    ):
-        if count != len(skeleton.tree):
+    parts, joints = [jnp.asarray(x, float) for x in (*pose, lengths)], len(skeleton.tree)
+    shapes = (3,), (3, 3), (joints, 3), (joints,)
+    for name, x, own in zip((*Pose._fields, "bone_lengths"), parts, shapes, strict=True):
+        if x.shape[-len(own) :] != own:
             raise ValueError(
-                f"there are {name} for {count} joints; the skeleton has {len(skeleton.tree)}"
+                f"{name}: shape {x.shape} does not end in {own}; the skeleton has {joints} joints"
             )
-    parts = [jnp.asarray(x, float) for x in (*pose, lengths)]
-    ranks, links = (1, 2, 2, 1), links_of(skeleton.tree)
+    ranks, links = list(map(len, shapes)), links_of(skeleton.tree)
     batch = jnp.broadcast_shapes(*(x.shape[:-k] for x, k in zip(parts, ranks, strict=True)))
     # Lengths that all poses share are laid out once.
     shared = Geometry.of(skeleton, parts.pop()[None]) if parts[-1].ndim == 1 else None

@@ -76,7 +76,7 @@ class Links(NamedTuple):
 
         def step(stack: Any, link: Any) -> tuple[Any, Any]:
             own, parent, inputs = link
-            value, output = visit(_read(stack, parent), inputs)
+            value, output = visit(stored(_read(stack, parent)), inputs)
             return _write(stack, own, value), output
 
         rows = self.slots, self.slots[self.parents], inputs

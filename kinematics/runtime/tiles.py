@@ -7,12 +7,16 @@ from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
+from jax.extend.core import get_opaque_trace_state
 from jaxtyping import Array
 
 from kinematics.runtime.xla import is_for_cpu
 
 Result = TypeVar("Result")
 _CPU_TILE, _ACCELERATOR_TILE = 128, 1 << 15
+# More frames than this in a call make one frame slow; with fewer, more wait for the slowest.
+_CAPACITY = 2048
 
 
 def tile_frames() -> int:
@@ -53,17 +57,65 @@ class Tiles(NamedTuple):
         return jax.tree.map(whole, tiles)
 
     @staticmethod
-    def map(function: Callable[..., Result], *tiles: Any) -> Result:
-        """`function` takes and gives pytrees with one leading frame axis."""
+    def map(function: Callable[..., Result], *tiles: Any, count: Array | None = None) -> Result:
+        """`function` takes and gives pytrees with one leading frame axis. Tiles after the first
+        `count` frames are skipped, and give zeros."""
 
         def work(tile: Any) -> Any:
             results = function(*jax.tree.map(lambda x: jnp.moveaxis(x, -1, 0), tile))
             return jax.tree.map(lambda x: jnp.moveaxis(x, 0, -1), results)
 
-        return jax.lax.map(work, tiles)
+        if count is None:
+            return jax.lax.map(work, tiles)
+        number, *_, size = jax.tree.leaves(tiles)[0].shape
+        run = jax.jit(work)  # Traced once for its shapes and its use.
+
+        def skip(tile: Any) -> Any:
+            return jax.tree.map(jnp.zeros_like, jax.eval_shape(run, tile))
+
+        is_needed = size * jnp.arange(number) < count
+        return jax.lax.map(lambda x: jax.lax.cond(x[0], run, skip, x[1]), (is_needed, tiles))
 
 
-def map_tiles(function: Callable[..., Result], arguments: tuple[Any, ...], rank: int) -> Result:
+def map_tiles(
+    function: Callable[..., Result],
+    arguments: tuple[Any, ...],
+    rank: int,
+    count: Array | None = None,
+) -> Result:
     """Applies a function of one leading frame axis to pytrees with `rank` batch axes."""
     tiles = Tiles(jnp.shape(jax.tree.leaves(arguments)[0])[:rank])
-    return tiles.join(tiles.map(function, *tiles.split(arguments)))
+    return tiles.join(tiles.map(function, *tiles.split(arguments), count=count))
+
+
+def is_eager() -> bool:
+    """Whether no `jit`, `vmap` or `grad` is at work, not even on what a function closes over."""
+    state = get_opaque_trace_state()
+    with jax.core.eval_context():
+        return state == get_opaque_trace_state()
+
+
+def in_batches(program: Callable[..., Result], frames: Any, batch: tuple[int, ...]) -> Result:
+    """Calls `program(frames, count)` on a fixed number of frames at a time, so that no new length
+    compiles. The first `count` are real. NumPy pads and joins them, for the same reason."""
+    total = prod(batch)
+    size = _CAPACITY if total <= _CAPACITY else max(_CAPACITY, tile_frames())
+    flat = jax.tree.map(
+        lambda x: np.reshape(np.asarray(x), (total, *x.shape[len(batch) :])), frames
+    )
+
+    def padded(first: int, x: np.ndarray) -> np.ndarray:
+        part = np.empty((size, *x.shape[1:]), x.dtype)
+        part[: total - first] = x[first : first + size]
+        part[total - first :] = x[-1] if total else 0
+        return part
+
+    def joined(*parts: Array) -> Array:
+        real = [np.asarray(x)[: total - k * size] for k, x in enumerate(parts)]
+        return jax.device_put(np.concatenate(real).reshape(batch + parts[0].shape[1:]))
+
+    results = [
+        program(jax.tree.map(partial(padded, first), flat), np.int32(min(total - first, size)))
+        for first in range(0, max(total, 1), size)
+    ]
+    return jax.tree.map(joined, *results)

@@ -100,7 +100,7 @@ class Articulated:
         shift, turn = motion[:3], motion[3:]
         inputs = responses, hinges, placed.bone
         angles = self._links.outwards(partial(_substitute, rule), (turn, shift), inputs)
-        size = jnp.maximum(abs(motion).max(0), abs(angles - state.angles).max(0))
+        size = jnp.maximum(abs(motion).max(0), stored(abs(angles - state.angles)).max(0))
         progress = Progress(cost, size, jnp.minimum(pivot, responses.pivot.min(0)) >= 0)
         return _State(state.root + shift, _spin(state.basis, turn), angles), progress
 

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     import optax
 
 
+@jax.tree_util.register_static
 @dataclass(frozen=True)
 class Descent:
     """`steps` updates of `optimizer`, each projected onto the limits. Frames share no state.
@@ -39,7 +40,7 @@ class Descent:
     def __call__(self, start: Pose, problem: Problem) -> Solution:
         first, fixed = jax.lax.stop_gradient((start, problem))
         descend = jax.vmap(lambda pose, frames: self._descend(pose, fixed.at(frames)))
-        found, cost = map_tiles(descend, (first, fixed.frames), len(problem.batch))
+        found, cost = map_tiles(descend, (first, fixed.frames), len(problem.batch), problem.count)
         status = jnp.where(
             has_converged(found, fixed, self.tolerance), Status.CONVERGED, Status.OUT_OF_STEPS
         )

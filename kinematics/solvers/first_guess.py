@@ -21,22 +21,23 @@ from kinematics.runtime.xla import arctan2, inner, sin_cos, stored
 # Each step away from the root makes a joint count this much less in placing it.
 _DECAY = 0.01
 # A limb's bend, as a sine, at which half of its apparent twist is believed.
-_TWIST_DOUBT = 0.15
+_LEAST_BEND = 0.15
 # The other guess must win by this factor and these square metres, or noise would flip limbs.
-_CLEARLY, _LEAST_GAIN = 0.75, 0.01
+_LEAST_RATIO, _LEAST_GAIN = 0.75, 0.01
 
 
 def first_guess(
     positions: Float[Array, "*batch joints 3"],
     known: Bool[Array, "*batch joints"],
     skeleton: Skeleton,
+    count: Array | None = None,
 ) -> Pose:
     """Points every bone along its observed direction. A bone with an unknown end stays at rest."""
 
     def work(positions: Array, known: Array) -> Pose:
-        return _guess(_sight(positions, known, skeleton), skeleton)[0]
+        return _guess(_observe(positions, known, skeleton), skeleton)[0]
 
-    return map_tiles(work, (positions, known), positions.ndim - 2)
+    return map_tiles(work, (positions, known), positions.ndim - 2, count)
 
 
 def best_guess(
@@ -49,33 +50,34 @@ def best_guess(
     gives the joints' places too. The unusual set wins when a tracker swings a limb past its limits,
     as it may a seated person's thigh."""
     tree = skeleton.tree
-    balls = np.flatnonzero(_witnesses(tree)[2][:, 2] >= 0)
+    balls = np.flatnonzero(_landmarks(tree)[2][:, 2] >= 0)
     limbs = tree.carries[balls] | (np.arange(len(tree)) == balls[:, None])
 
     def work(positions: Array, known: Array, lengths: Array) -> tuple[Pose, Array]:
-        sight = _sight(positions, known, skeleton)
+        observed = _observe(positions, known, skeleton)
 
         def attempt(flipped: Array) -> tuple[Array, Array, Array]:
-            pose, placed = _guess(sight, skeleton, lengths, flipped)
+            pose, placed = _guess(observed, skeleton, lengths, flipped)
             miss = placed - positions
             misses = stored((dot(miss, miss) * known).T)
             by_limb = [reduce(add, misses[np.flatnonzero(limb)]) for limb in limbs]
             return jnp.moveaxis(pose.angles, 0, -1), jnp.moveaxis(placed, 0, -1), jnp.stack(by_limb)
 
         *both, (usual, other) = jax.lax.map(attempt, jnp.array([False, True]))
-        wins = other + _LEAST_GAIN < _CLEARLY * usual
+        wins = other + _LEAST_GAIN < _LEAST_RATIO * usual
         is_other = reduce(or_, (limb[:, None] & x for limb, x in zip(limbs, wins, strict=True)))
         angles, placed = (
             jnp.moveaxis(jnp.where(is_other[:, None], x[1], x[0]), -1, 0) for x in both
         )
-        return Pose(sight.root, sight.rotation, angles), placed
+        return Pose(observed.root, observed.rotation, angles), placed
 
     return map_tiles(work, (positions, known, bone_lengths), positions.ndim - 2)
 
 
 @cache
-def _witnesses(tree: Tree) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each angle, two joints whose line shows it, and the joint that bends a limb, if it does.
+def _landmarks(tree: Tree) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each angle, the tip and the tail of a line that turns with it; and for a limb's twist,
+    the knee or elbow whose bend shows it, or else -1.
 
     A joint's first two hinges aim its bone. The third twists it, which shows in the line between
     the two sides, or else in the next bone.
@@ -83,6 +85,7 @@ def _witnesses(tree: Tree) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     lines, bends = np.zeros((2, len(tree), 3), INDEX), np.full((len(tree), 3), -1, INDEX)
     for joint in range(len(tree)):
         below = tree.below(joint)[1:]
+        below = below[tree.is_site[below].argsort(stable=True)]
         if not len(below):
             continue
         lines[:, joint] = [[below[0]], [joint]]
@@ -95,11 +98,13 @@ def _witnesses(tree: Tree) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return lines[0], lines[1], bends
 
 
-class _Sight(NamedTuple):
+class _Directions(NamedTuple):
+    """The root's pose, and the observed directions that the angles are read from."""
+
     root: Float[Array, "frames 3"]
     rotation: Float[Array, "frames 3 3"]
     lines: Vectors
-    """For each hinge, the direction that shows it, or zero."""
+    """For each link, the unit vector between its landmarks, or zero if one is unknown."""
 
 
 def _at_rest(skeleton: Skeleton, real: DTypeLike) -> Float[Array, "joints 3"]:
@@ -119,56 +124,58 @@ def _place_root(
     weights = stored(weights / (weights.sum(0) + 1e-20))[:, None]
     centre, rest_centre = stored(((weights * points).sum(0), (weights * rest).sum(0)))
     across = (rest - rest_centre)[:, 1:]
-    spread = ((weights * across)[:, :, None] * (points - centre)[:, None]).sum(0)
+    spread = inner(stored(weights * across)[:, :, None], stored(points - centre)[:, None])
     left, up = stored(spread / ((weights * across**2).sum(0)[:, None] + 1e-12))
     rotation = stored(frame_from(left.T, up.T))
     return centre.T - rotate(rotation, rest_centre.T), rotation
 
 
-def _sight(
+def _observe(
     positions: Float[Array, "frames joints 3"],
     known: Bool[Array, "frames joints"],
     skeleton: Skeleton,
-) -> _Sight:
+) -> _Directions:
     tree, points, seen = skeleton.tree, jnp.moveaxis(positions, 0, -1), known.T
     points = stored(jnp.where(seen[:, None], points, 0.0))
     # Joints that coincide are known together.
     points = stored(jnp.where(seen[:, None], points, points[tree.same_place]))
     seen = seen | seen[tree.same_place]
     links = links_of(tree)
-    tips, tails = (x[links.joints, links.hinges] for x in _witnesses(tree)[:2])
+    tips, tails = (x[links.joints, links.hinges] for x in _landmarks(tree)[:2])
     lines = stored((points[tips] - points[tails]) * (seen[tips] & seen[tails])[:, None])
     lines = stored(lines / stored(jnp.sqrt(jax.vmap(inner)(lines, lines) + 1e-12))[:, None])
     rest = _at_rest(skeleton, points.dtype)[..., None]
-    return _Sight(*_place_root(points, seen, rest, tree), lines)
+    return _Directions(*_place_root(points, seen, rest, tree), lines)
 
 
-def _aim(x: Scalars, y: Scalars, limits: Array, doubt: Scalars, half_turn: Scalars) -> Scalars:
+def _aim(x: Scalars, y: Scalars, limits: Array, least_bend: Scalars, half_turn: Scalars) -> Scalars:
     """The angle within the limits that best turns a hinge's line to the direction (x, y)."""
     low, high = limits
     angle = arctan2(y, x) + half_turn
     angle -= 2 * np.pi * jnp.round((angle - (low + high) / 2) / (2 * np.pi))
     reach = jnp.clip(angle, low, high)
     # A twist far outside the range is better read as a slight overextension.
-    trust = jnp.where(doubt == 0, 1.0, jnp.maximum(sin_cos(angle - reach)[1], 0.0))
-    return jnp.clip(reach * trust * (x**2 + y**2) / (x**2 + y**2 + doubt**2 + 1e-12), low, high)
+    trust = jnp.where(least_bend == 0, 1.0, jnp.maximum(sin_cos(angle - reach)[1], 0.0))
+    return jnp.clip(
+        reach * trust * (x**2 + y**2) / (x**2 + y**2 + least_bend**2 + 1e-12), low, high
+    )
 
 
 def _guess(
-    sight: _Sight,
+    observed: _Directions,
     skeleton: Skeleton,
     bone_lengths: Float[Array, "frames joints"] | None = None,
     flipped: ArrayLike = False,
 ) -> tuple[Pose, Float[Array, "frames joints 3"]]:
-    tree, real, links = skeleton.tree, sight.root.dtype, links_of(skeleton.tree)
-    (tips, tails, bends), rest = _witnesses(tree), _at_rest(skeleton, real)
+    tree, real, links = skeleton.tree, observed.root.dtype, links_of(skeleton.tree)
+    (tips, tails, bends), rest = _landmarks(tree), _at_rest(skeleton, real)
     axes, starts = jnp.asarray(skeleton.axes, real), unit(rest[tips] - rest[tails])
     # A straight limb shows no twist, so the line starts where its hinge would bend it.
     starts = jnp.where(bends[..., None] < 0, starts, jnp.cross(axes[bends, 0], starts))
     planes = jnp.stack([starts - axes * dot(axes, starts)[..., None], jnp.cross(axes, starts)], -1)
-    doubts = np.broadcast_to([0, 0, _TWIST_DOUBT], bends.shape)
+    least_bends = np.broadcast_to([0, 0, _LEAST_BEND], bends.shape)
     half_turns = np.pi * ((bends[:, 2:] >= 0) & (np.arange(3) == 0)) * jnp.asarray(flipped, real)
-    tables = (planes, skeleton.limits, doubts, half_turns)
+    tables = (planes, skeleton.limits, least_bends, half_turns)
     tables = stored([links.from_angles(jnp.asarray(x, real))[..., None] for x in tables])
     lengths = skeleton.bone_lengths[None] if bone_lengths is None else bone_lengths
 
@@ -179,6 +186,8 @@ def _guess(
         placed = place_link(*parent, link, angle)
         return placed[:2], (angle, placed.position)
 
-    inputs = Geometry.of(skeleton, jnp.asarray(lengths, real)), sight.lines, *tables
-    angles, positions = links.outwards(visit, (sight.rotation.T, sight.root.T), inputs)
-    return Pose(sight.root, sight.rotation, links.to_angles(angles)), links.to_joints(positions)
+    inputs = Geometry.of(skeleton, jnp.asarray(lengths, real)), observed.lines, *tables
+    angles, positions = links.outwards(visit, (observed.rotation.T, observed.root.T), inputs)
+    return Pose(observed.root, observed.rotation, links.to_angles(angles)), links.to_joints(
+        positions
+    )

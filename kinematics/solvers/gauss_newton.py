@@ -5,7 +5,8 @@ Gauss-Newton leaves that curvature out, and so alone takes hundreds of steps for
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from numbers import Real
 from typing import Any, NamedTuple
 
 import jax
@@ -40,18 +41,14 @@ class _Search(NamedTuple):
 
 
 def stepper_for(problem: Problem) -> Stepper:
-    """A cost on the whole pose couples any joints, and so takes the dense solver."""
-    return (
-        Articulated(problem)
-        if all(cost.joints or cost.angles for cost in problem.costs)
-        else Dense(problem)
-    )
+    return Articulated(problem) if problem.is_local else Dense(problem)
 
 
 def _choose(condition: Bool[Array, " frames"], yes: Any, no: Any) -> Any:
     return jax.tree.map(lambda a, b: jnp.where(condition, a, b), yes, no)
 
 
+@jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class GaussNewton:
     """At most `steps` steps, until none changes anything by `tolerance` radians or metres.
@@ -61,10 +58,10 @@ class GaussNewton:
 
     steps: int = 100
     tolerance: float = 1e-3
-    dense: bool = False
+    dense: bool = field(default=False, metadata={"static": True})
 
     def __post_init__(self) -> None:
-        if self.steps < 0 or not self.tolerance >= 0:
+        if any(isinstance(x, Real) and not float(x) >= 0 for x in (self.steps, self.tolerance)):
             raise ValueError(f"{self}: steps and tolerance cannot be negative")
 
     def __call__(self, start: Pose, problem: Problem) -> Solution:
@@ -89,7 +86,9 @@ class GaussNewton:
                 trial=stepper.leave(search.trial), accepted=stepper.leave(search.accepted)
             )
 
-        search = restore(_work_through(work, search, frames))
+        # A dense step takes far more memory for each frame.
+        size = tile_frames() // (1 if problem.is_local and not self.dense else 8)
+        search = restore(_work_through(work, search, frames, size, problem.count))
         return Solution(as_minimum(search.trial, start, problem), search.status, search.steps)
 
     def _advance(self, stepper: Stepper, search: _Search) -> _Search:
@@ -97,22 +96,22 @@ class GaussNewton:
         stepped, progress = stepper.step(search.trial, StepRule(curvature, search.damping))
         is_finite = jnp.isfinite(progress.cost + progress.size)
         is_spent = search.steps >= self.steps
-        stands = is_finite & (
+        is_accepted = is_finite & (
             progress.cost <= search.least_cost * (1 + _SLACK * ~is_spent) + _ROUNDING
         )
         is_still = (progress.size < self.tolerance) & (search.damping < _SLIGHT_DAMPING)
-        status = jnp.where(stands & is_still & progress.is_convex, Status.CONVERGED, _RUNNING)
+        status = jnp.where(is_accepted & is_still & progress.is_convex, Status.CONVERGED, _RUNNING)
         status = jnp.where(is_spent, Status.OUT_OF_STEPS, status)
         status = jnp.where(~is_finite & jnp.isinf(search.least_cost), Status.NOT_FINITE, status)
-        accepted = _choose(stands, search.trial, search.accepted)
+        accepted = _choose(is_accepted, search.trial, search.accepted)
         stiffer = jnp.maximum(search.damping, _SLIGHT_DAMPING) * _STIFFENING
         advanced = _Search(
-            trial=_choose(stands & ~is_spent, stepped, accepted),
+            trial=_choose(is_accepted & ~is_spent, stepped, accepted),
             accepted=accepted,
             least_cost=jnp.where(
-                stands, jnp.minimum(progress.cost, search.least_cost), search.least_cost
+                is_accepted, jnp.minimum(progress.cost, search.least_cost), search.least_cost
             ),
-            damping=jnp.where(stands, search.damping / _EASING, stiffer).clip(
+            damping=jnp.where(is_accepted, search.damping / _EASING, stiffer).clip(
                 _LEAST_DAMPING, _MOST_DAMPING
             ),
             steps=search.steps + ~is_spent,
@@ -121,9 +120,11 @@ class GaussNewton:
         return _choose(search.status == _RUNNING, advanced, search)
 
 
-def _work_through(work: Callable[..., _Search], search: _Search, frames: Frames) -> _Search:
+def _work_through(
+    work: Callable[..., _Search], search: _Search, frames: Frames, size: int, real: Array | None
+) -> _Search:
     """Frames wait in a ring. A tile's slow ones rejoin it, so that the rest never wait for them."""
-    count, size = len(search.status), tile_frames()
+    count = len(search.status)
     if count <= size:
         return work(search, frames, 0)
     places = jnp.arange(size)
@@ -148,7 +149,12 @@ def _work_through(work: Callable[..., _Search], search: _Search, frames: Frames)
             waiting - taken + again.sum(),
         )
 
-    start = (search, jnp.arange(count), jnp.array(0), jnp.array(count))
+    start = (
+        search,
+        jnp.arange(count),
+        jnp.array(0),
+        jnp.array(count if real is None else real, int),
+    )
     return jax.lax.while_loop(lambda state: state[3] > 0, take_tile, start)[0]
 
 
@@ -173,4 +179,4 @@ def has_converged(pose: Pose, problem: Problem, tolerance: float) -> Bool[Array,
         _, progress = stepper.step(stepper.enter(pose), StepRule(one, _LEAST_DAMPING * one))
         return progress.is_convex & (progress.size < tolerance)
 
-    return map_tiles(work, (pose, problem.frames), len(problem.batch))
+    return map_tiles(work, (pose, problem.frames), len(problem.batch), problem.count)

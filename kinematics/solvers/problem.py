@@ -12,7 +12,7 @@ from jaxtyping import Array, Bool, Float, Int
 from kinematics.costs import AngleSprings, AnyCost, PointTargets
 from kinematics.model.forward import forward_kinematics
 from kinematics.model.rotations import compose, from_small_turn
-from kinematics.model.skeleton import Pose, Skeleton
+from kinematics.model.skeleton import Pose, Skeleton, short_repr
 from kinematics.model.tree import INDEX
 from kinematics.solvers.closures import OpenCost, open_costs
 
@@ -37,6 +37,9 @@ class Solution(NamedTuple):
     def converged(self) -> Bool[Array, " *batch"]:
         return self.status == Status.CONVERGED
 
+    def __repr__(self) -> str:
+        return short_repr(self)
+
 
 class Frames(NamedTuple):
     """The part of a problem that has a value for each frame."""
@@ -58,6 +61,8 @@ class Problem:
     costs: tuple[OpenCost, ...] = ()
     held: tuple[int, ...] = field(default=(), metadata={"static": True})
     """Joints whose angles stay as they start. Joint 0 holds the root's place and turn."""
+    count: Int[Array, ""] | None = None
+    """The frames after this many are padding, which a solver may skip."""
 
     @property
     def batch(self) -> tuple[int, ...]:
@@ -67,6 +72,11 @@ class Problem:
     def free(self) -> Bool[np.ndarray, "joints 3"]:
         tree = self.skeleton.tree
         return tree.movable & ~np.isin(np.arange(len(tree)), self.held)[:, None]
+
+    @property
+    def is_local(self) -> bool:
+        """Whether each cost touches one joint or angle at a time, as the articulated step needs."""
+        return all(cost.joints or cost.angles for cost in self.costs)
 
     def at(self, frames: Frames) -> "Problem":
         return replace(self, frames=frames)

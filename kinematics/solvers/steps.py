@@ -20,6 +20,8 @@ _TORQUE_DAMPING = 3.0
 
 
 class StepRule(NamedTuple):
+    """A step solves (J'J + curvature * sum of r * Hessian of r + damping * I) step = -J'r."""
+
     curvature: Scalars | None
     """0 for a Gauss-Newton step, and 1 for Newton's, with the curvature that residuals cause.
     None is 0 throughout, and spares the work."""
@@ -27,8 +29,8 @@ class StepRule(NamedTuple):
     """In m^2/rad^2."""
 
     @property
-    def reach(self) -> Scalars:
-        """The longest turn, in radians."""
+    def longest_turn(self) -> Scalars:
+        """In radians."""
         return _LONGEST_TURN / jnp.sqrt(jnp.maximum(self.damping / _HEAVY_DAMPING, 1))
 
 
@@ -72,7 +74,7 @@ def limited_turn(
     angle: Scalars, wanted: Scalars, low: Scalars, high: Scalars, rule: StepRule
 ) -> Scalars:
     """The new angle. Hinges further out then make up for what this one could not do."""
-    return jnp.clip(angle + jnp.clip(wanted, -rule.reach, rule.reach), low, high)
+    return jnp.clip(angle + jnp.clip(wanted, -rule.longest_turn, rule.longest_turn), low, high)
 
 
 def root_step(
@@ -89,6 +91,6 @@ def root_step(
         system = stored(system[:, 1:] - factor[:, None] * row)
     motion = system[:, 0]
     turn = jnp.sqrt(inner(motion[3:], motion[3:]) + 1e-18)
-    return motion * rule.reach / jnp.maximum(turn, rule.reach), reduce(
+    return motion * rule.longest_turn / jnp.maximum(turn, rule.longest_turn), reduce(
         jnp.minimum, pivots
     ) + rule.damping

@@ -4,9 +4,20 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from jax.test_util import check_grads
 
-from kinematics import HUMAN, forward_kinematics, per_angle, per_joint, rest_pose
+from kinematics import (
+    HUMAN,
+    GaussNewton,
+    fit,
+    forward_kinematics,
+    per_angle,
+    per_joint,
+    rest_pose,
+    solve,
+)
 from kinematics.solvers.closures import open_costs, position_residuals
+from tests.support import random_pose_of
 
 pytestmark = pytest.mark.usefixtures("quick_to_compile")
 
@@ -65,3 +76,54 @@ def test_a_site_is_paired_follows_its_bone_and_ignores_bone_lengths():
 def test_mistakes_in_costs_are_named(cost, message):
     with pytest.raises(ValueError, match=message):
         open_costs([cost], HUMAN, (4,))
+
+
+def test_local_costs_settle_what_targets_cannot_with_right_gradients():
+    """Lost: a hand, which a camera sees; a foot, with a sensor; and a head, with a goniometer."""
+
+    def heeled(offset):
+        return HUMAN.with_site("heel", "ankle_right", offset)
+
+    body = heeled(offset := np.array([-0.05, 0.01, -0.06]))
+    truth, nod = random_pose_of(body, 2, reach=0.4), body.tree.angle_index["head_flexion"]
+    points, turns = map(np.float64, forward_kinematics(truth, skeleton=body, rotations=True))
+    lost = np.where(body.tree.mask("hand_left", "foot_left", "foot_right", "head"), np.nan, 0)
+    gap = np.array([[0, 0, 0], [0, 0, np.nan]])[:, None]
+
+    @jax.jit
+    def fitted(offset, hand, foot, angle):
+        costs = [
+            per_joint(lambda p, seen: jnp.sin(p) - seen, hand + gap, joints="hand_left"),
+            per_joint(lambda _, r, seen: r - seen, foot, joints="ankle_left", rotation=True),
+            per_angle(lambda a, seen: a**3 + a - seen, angle, angles="head_flexion"),
+        ]
+        options = {"costs": costs, "skeleton": heeled(offset), "solver": GaussNewton(300, 1e-10)}
+        return fit(points + lost[:, None], stiffness=1e-6, **options).angles
+
+    nods = truth.angles[:, *nod, None]
+    hand, foot = points[:, body.joints("hand_left")], turns[:, body.joints("ankle_left")]
+    with jax.enable_x64():
+        arguments = offset, np.sin(hand), foot, nods**3 + nods
+        error = abs(fitted(*arguments) - truth.angles)
+        assert error[:, body.joints("ankle")].max() < 0.01 and error[:, *nod].max() < 1e-3
+        noisy = tuple(x + 0.01 for x in arguments)
+        check_grads(fitted, noisy, 1, ("rev",), eps=1e-6, atol=1e-4, rtol=1e-4)
+
+
+def test_new_lengths_and_constants_compile_nothing(caplog):
+    def knees(frames, goal, tolerance):
+        def pull(angle, weight):
+            return jnp.sum(weight * jnp.stack([angle - goal, angle - goal]))
+
+        targets, weights = np.full((*frames, 23, 3), np.nan), np.ones((*frames, 2))
+        cost = per_angle(pull, weights, angles="knee_flexion")
+        solution = solve(targets, solver=GaussNewton(tolerance=tolerance), costs=[cost])
+        return np.asarray(solution.pose.angles)[..., HUMAN.joints("knee"), 0]
+
+    with jax.log_compiles():
+        knees((3,), 0.3, 1e-3)
+        caplog.clear()
+        for frames, goal in (((), 0.5), ((0,), 0.6), ((3, 700), 0.7)):
+            angles = knees(frames, goal, goal / 1e3)
+            assert angles.shape == (*frames, 2) and np.allclose(angles, goal, atol=1e-3)
+    assert "XLA compilation" not in caplog.text and "tracing" in caplog.text

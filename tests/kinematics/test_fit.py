@@ -172,3 +172,9 @@ def test_nothing_is_left_to_a_matrix_unit_that_would_stretch_bones():
     program = jax.jit(lambda t: forward_kinematics(fit(t, LENGTHS), LENGTHS))
     text = program.lower(jnp.zeros((4, 23, 3))).as_text()
     assert "dot_general" not in text and "f64" not in text
+
+
+def test_a_plain_fit_of_many_frames_equals_a_traced_one():
+    targets = noisy_poses(0.02, 2100).reshape(3, 700, 23, 3)
+    plain, traced = (forward_kinematics(f(targets)) for f in (fit, jax.jit(fit)))
+    assert np.quantile(error_mm(plain, traced), 0.99) < 0.01
