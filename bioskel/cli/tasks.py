@@ -1,7 +1,7 @@
 """What a batch does to each file before and after recovery. Any process can do it."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from bioskel.io.readers import check_file
 from bioskel.io.readers.frame_folders import recording_digest
 from bioskel.io.reading import read_file
 from bioskel.options import ReadOptions
+from bioskel.recovery.pipeline import Assembler
 from kinematics import Motion
 
 Outputs = Callable[[Recording, Recovered], dict[str, Writer]]
@@ -95,7 +96,7 @@ class OutputStager(NamedTuple):
     folder: Path
     main_suffix: str
     tag: str
-    assemble: Callable[[Recording, Sequence[Motion]], Recovered]
+    assemble: Assembler
     levelled: bool
 
     def write(self, opened: OpenedFile, motions: list[Motion]) -> StagedOutputs | InputError:
