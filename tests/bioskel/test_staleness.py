@@ -20,7 +20,7 @@ from bioskel.recognition.plugins import load_plugins
 from bioskel.recognition.presets import PRESETS
 from bioskel.recognition.store import Store
 from bioskel.recognition.train import _starting_point
-from kinematics import programs, sources
+from kinematics.runtime import programs, sources
 from tests.conftest import ROOT
 from tests.support import take, write_classes
 
@@ -55,13 +55,14 @@ def test_the_snapshots_cover_all_code_and_weights():
 @pytest.mark.parametrize("edited", ["before tracing", "during tracing"])
 def test_a_program_is_kept_only_under_the_code_that_made_it(edited, tmp_path, monkeypatch):
     package, x = Package(tmp_path / "m.py", monkeypatch, programs, "KINEMATICS"), np.ones(1, "f")
+    monkeypatch.setenv("BIOSKEL_CACHE", str(tmp_path))
 
     def run(factor, meanwhile=lambda: None):
         def scale(x):
             meanwhile()
             return factor * x
 
-        return programs.remembered(scale, (x,), jax.devices(), tmp_path.name)(x)[0][0]
+        return programs.Program(scale)(x)[0]
 
     if edited == "before tracing":
         package.edit("the second")

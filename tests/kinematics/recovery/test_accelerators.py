@@ -1,6 +1,5 @@
 """The forms that an accelerator gets, checked on a CPU."""
 
-from functools import partial
 from types import SimpleNamespace
 
 import jax
@@ -9,21 +8,16 @@ import numpy as np
 import pytest
 from jax.extend.core import jaxprs_in_params
 
-from kinematics import HUMAN, OnlineRecovery, RecoveryConfig, fit, recover_all
-from kinematics.recovery import online, packing
+from kinematics import HUMAN, Observation, OnlineRecovery, fit, recover, recover_all
+from kinematics.recovery import online
 from kinematics.recovery.entry import OFFLINE
 from kinematics.recovery.setup import Setup
-from kinematics.recovery.tape import Results
+from kinematics.runtime import buckets
 from kinematics.runtime.xla import compiling_for
 from kinematics.temporal.recurrences import accumulate, solve_banded
 from tests.support import drifting, error_mm, observe, spoiled, stroll, take
 
-SETUP = Setup(HUMAN, RecoveryConfig())
-
-
-def batch_of(clips, rows):
-    jobs = packing._jobs(map(observe, clips), None, SETUP, 0)
-    return packing._fill(next(packing._pack(jobs, rows)), rows)
+SETUP = Setup.checked(HUMAN)
 
 
 def trips(jaxpr):
@@ -62,20 +56,22 @@ def test_both_forms_of_the_recurrences_are_exact(frames, quick_to_compile):
 def test_parallel_recovery_equals_sequential_in_far_fewer_trips(quick_to_compile):
     clips = [spoiled("kick", frames=200), take()[:1], drifting(stroll()), spoiled("wave")]
     clips[2][50:58, 5] = np.nan
-    program = jax.jit(partial(packing.run_batch, OFFLINE["robust"]))
+    counts = np.array([len(clip) for clip in clips])
+    padded = np.array([np.pad(x, ((0, 200 - len(x)), (0, 0), (0, 0))) for x in clips])
+    program = jax.jit(lambda x: recover(Observation(x, np.arange(200) / 30), frame_counts=counts))
     with compiling_for("gpu"):
-        traced = program.trace(batch := batch_of(clips, 1), SETUP)
-    assert trips(traced.jaxpr.jaxpr) < 100 < 5000 < trips(program.trace(batch, SETUP).jaxpr.jaxpr)
-    results, motions = (
-        traced.lower().compile()(batch, SETUP),
-        list(recover_all(map(observe, clips))),
-    )
+        traced = program.trace(padded)
+    assert trips(traced.jaxpr.jaxpr) < 100 < 5000 < trips(program.trace(padded).jaxpr.jaxpr)
+    results, motions = traced.lower().compile()(padded), list(recover_all(map(observe, clips)))
+    is_real = np.arange(200) < counts[:, None]
     positions, valid = (
         np.concatenate([getattr(m, x) for m in motions]) for x in ("positions", "valid")
     )
+    errors = np.sort(error_mm(np.asarray(results.positions)[is_real], positions), None)
     # In either form, a last bit can decide whether an angle at its limit stays there.
-    assert np.quantile(error_mm(results.positions[0, : len(valid)], positions), 0.9) < 0.01
-    np.testing.assert_array_equal(results.valid[0, : len(valid)], valid)
+    assert np.quantile(errors, 0.9) < 0.01
+    assert errors[-errors.size // 10 :].mean() < 0.1 and errors.max() < 2
+    np.testing.assert_array_equal(results.valid[is_real], valid)
 
 
 def live_arguments():
@@ -84,10 +80,14 @@ def live_arguments():
     return live._state, frame, SETUP
 
 
+def two_clips():
+    return (np.array([take(), take("kick")], np.float32),)
+
+
 PROGRAMS = {
     **{
-        name: (partial(packing.run_batch, method), lambda: (batch_of([take()], 256), SETUP))
-        for name, method in OFFLINE.items()
+        name: (lambda x, name=name: recover(Observation(x, np.arange(48) / 30), name), two_clips)
+        for name in OFFLINE
     },
     "online": (online._advance, live_arguments),
     "fit and its gradient": (jax.value_and_grad(lambda x: fit(x).angles.sum()), lambda: (take(),)),
@@ -104,15 +104,13 @@ def test_every_program_lowers_for_cuda_and_tpu(name):
 
 @pytest.mark.parametrize(("clips", "rows"), [(1, [4]), (300, [256, 256])])
 def test_an_accelerator_takes_a_small_batch_for_small_work(clips, rows, monkeypatch):
-    def program(batch, _):
-        taken.append(len(batch.clock))
-        zeros = np.zeros((*batch.clock.shape, 23, 3), np.float32)
-        positions = batch.clock[..., None, None] + zeros
-        return Results(positions, zeros, zeros[..., :3, :], zeros[..., 0] == 0, zeros)
+    def program(filled, *_, **__):
+        taken.append(len(filled))
+        return filled
 
-    taken, clip = [], observe(take(frames=300))
-    monkeypatch.setattr(packing, "program_of", lambda *_: program)
-    monkeypatch.setattr(packing, "replicated", lambda values, _: values)
-    motions = list(recover_all([clip] * clips, devices=[SimpleNamespace(platform="gpu")]))
-    assert taken == rows and len(motions) == clips
-    np.testing.assert_allclose(motions[-1].positions[:, 0, 0], clip.times, atol=1e-6)
+    taken, runner = [], buckets.Packed(SETUP, [SimpleNamespace(platform="gpu")])
+    monkeypatch.setattr(buckets, "program_of", lambda *_: program)
+    cells, firsts = runner.lay_out(np.full(clips, 300), 512, 300)
+    places = runner.map(None, lambda cells: cells.place, cells)
+    assert taken == rows
+    np.testing.assert_array_equal(places.ravel()[firsts[-1] :][:300], np.arange(300))

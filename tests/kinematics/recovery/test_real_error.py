@@ -1,8 +1,8 @@
 """Slow error, the prior, uncertainty and the floor, on simulated recordings."""
 
+import jax
 import numpy as np
 import pytest
-from kinematics.recovery.sensor import size_up
 from scipy.spatial.transform import Rotation
 
 from bioskel.simulation import film, pose_angles
@@ -17,8 +17,11 @@ from kinematics import (
     recover_all,
     recover_online,
 )
+from kinematics.recovery.batch import describe
 from kinematics.recovery.floor import find_floor
+from kinematics.recovery.noise import Sample
 from kinematics.recovery.setup import Setup
+from kinematics.temporal.segments import Segments
 from tests.support import drifting, error_mm, observe, take
 
 FRAMES = 240
@@ -53,18 +56,16 @@ def degrees(motion, name):
     return np.degrees(motion.angles[:, *ANGLE_INDEX[name]])
 
 
-def facts_of(points):
-    return size_up(points, SEEN, SECONDS, None, Setup(HUMAN, RecoveryConfig()))
+def tracker_of(points):
+    return describe(observe(points), Setup.checked(HUMAN)).on_input_axes()
 
 
 def test_the_kind_of_tracker_is_read_off_the_recording():
-    clean, jittery, depth = (
-        facts_of(x)[0] for x in (walk(), drifting(walk(), slow=0), drifting(walk()))
-    )
-    video, axes = facts_of(drifting(walk(), jitter=VIDEO))
-    assert [f.fallibility for f in (clean, jittery)] == [0, 1]
-    assert [f.realism for f in (clean, jittery, depth, video)] == [0, 0, 1, 1]
-    assert depth.is_video < 1e-6 and abs(axes @ video.sensor.depth_axis)[2] > 0.99
+    clean, jittery, depth = map(tracker_of, (walk(), drifting(walk(), slow=0), drifting(walk())))
+    video = tracker_of(drifting(walk(), jitter=VIDEO))
+    assert [f.is_noisy for f in (clean, jittery)] == [0, 1]
+    assert [f.has_slow_error for f in (clean, jittery, depth, video)] == [0, 0, 1, 1]
+    assert depth.is_video < 1e-6 and abs(video.limbs.depth_axis)[2] > 0.99
 
 
 @pytest.mark.parametrize("jitter", [DEPTH_CAMERA, VIDEO])
@@ -156,7 +157,9 @@ def test_turning_the_axes_leaves_the_angles_alone(jitter):
 
 def test_the_floor_is_found_under_a_tilted_camera():
     points, tilt = squat_on_the_spot(), Rotation.from_euler("x", 0.4).as_matrix()
-    floor = find_floor(drifting(points, slow=0) @ tilt.T, SEEN, HUMAN.tree)
+    whole = (drifting(points, slow=0) @ tilt.T)[None], SEEN[None], SECONDS[None]
+    sample = jax.device_put(Sample(*whole, Segments.of(np.zeros(1, int))))
+    floor = jax.tree.map(np.squeeze, jax.jit(find_floor, static_argnums=1)(sample, HUMAN.tree))
     assert floor.certainty == 1 and floor.up @ tilt @ UP > np.cos(np.radians(5))
     assert floor.level == pytest.approx(0, abs=0.02)
 
@@ -164,7 +167,10 @@ def test_the_floor_is_found_under_a_tilted_camera():
 def test_hip_centred_input_shows_no_floor():
     points = squat_on_the_spot()
     centred = points - points[:, joints("hip")].mean(1, keepdims=True)
-    assert find_floor(centred, SEEN, HUMAN.tree).certainty == 0
+    assert tracker_of(centred).has_travel == 0 and tracker_of(points).has_travel == 1
+    noisy = drifting(points)
+    noisy -= noisy[:, joints("hip")].mean(1, keepdims=True)
+    assert tracker_of(noisy).has_slow_error == 1 and tracker_of(noisy).floor.certainty == 0
 
 
 def test_legs_that_a_tracker_lets_hang_in_a_crouch_stay_on_the_floor():
