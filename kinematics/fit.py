@@ -109,7 +109,7 @@ def _solve(
         known = jnp.trace(points.weights, axis1=-2, axis2=-1) > 0
         # A minimum does not depend on where the search began, and saying so shortens compiling.
         fixed = jax.lax.stop_gradient if isinstance(solver, GaussNewton | Descent) else lambda x: x
-        start = first_guess(*fixed((points.targets, known, skeleton)), count)
+        start = first_guess(fixed(points.targets), known, fixed(skeleton), count)
     else:
         start = start._replace(angles=start.angles.clip(*jnp.moveaxis(skeleton.limits, -1, 0)))
     return solver(start, Problem(skeleton, frames, costs, count=count))

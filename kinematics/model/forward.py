@@ -11,7 +11,7 @@ from jaxtyping import Array, ArrayLike, Float
 from kinematics.model.body import HUMAN
 from kinematics.model.links import Links, Matrices, Scalars, Vectors, links_of
 from kinematics.model.skeleton import Pose, Skeleton
-from kinematics.runtime.tiles import map_tiles
+from kinematics.runtime.tiles import map_in_place
 from kinematics.runtime.xla import inner, sin_cos, stored
 
 Positions = Float[Array, "*batch joints 3"]
@@ -118,18 +118,23 @@ def forward_kinematics(
             )
     ranks, links = list(map(len, shapes)), links_of(skeleton.tree)
     batch = jnp.broadcast_shapes(*(x.shape[:-k] for x, k in zip(parts, ranks, strict=True)))
-    # Lengths that all poses share are laid out once.
-    shared = Geometry.of(skeleton, parts.pop()[None]) if parts[-1].ndim == 1 else None
+    if batch and any(any(jax.typeof(x).sharding.spec) for x in parts):
+        # Tiles cannot be cut from an axis that is explicitly sharded, so `vmap` takes it.
+        one = partial(forward_kinematics, skeleton=skeleton, rotations=True)
+        signature = "(k),(k,k),(j,k),(j)->(j,k),(j,k,k)"
+        both = jnp.vectorize(lambda *x: one(Pose(*x[:3]), x[3]), signature=signature)(*parts)
+        return both if rotations else both[0]
+    shared = skeleton, parts.pop()[None] if parts[-1].ndim == 1 else None
     parts = [jnp.broadcast_to(x, batch + x.shape[-k:]) for x, k in zip(parts, ranks, strict=False)]
 
-    def place(root: Array, rotation: Array, angles: Array, *lengths: Array) -> Any:
-        geometry = shared or Geometry.of(skeleton, *lengths)
+    def place(shared: Any, root: Array, rotation: Array, angles: Array, lengths: Any = None) -> Any:
+        geometry = Geometry.of(shared[0], shared[1] if lengths is None else lengths)
         by_link = links.from_angles(jnp.moveaxis(angles, 0, -1))
         placed = place_links(links, geometry, rotation.T, by_link)
         positions = links.to_joints(placed.position) + root[:, None]
         return (positions, links.to_joints(placed.basis).mT) if rotations else positions
 
-    return map_tiles(place, tuple(parts), len(batch))
+    return map_in_place(place, shared, tuple(parts), len(batch))
 
 
 def rest_pose(*batch: int, skeleton: Skeleton = HUMAN) -> Pose:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial, reduce
+from itertools import count
 from math import prod
 from operator import add
 from typing import Any
@@ -30,28 +31,34 @@ def kernel_scan(step: Callable[..., Any], start: Any, rows: Any, reverse: bool =
 
     @jax.jit
     def reading_all(*arguments: Any) -> Any:
-        return plain(*arguments), reduce(add, (x.ravel()[0].astype(float) for x in arguments))
+        # Whole rows: the frames may lie on several devices, and a kernel cannot gather them.
+        return plain(*arguments), [x[(0,) * (x.ndim - 1)] > 0 for x in arguments]
 
-    @jax.custom_jvp
     def kernel(*arguments: Any) -> Any:
         results, read = reading_all(*jax.lax.optimization_barrier(arguments))
         read = set_xla_metadata(read, xla_cpu_small_call="true", inlineable="false")
         return [jax.lax.optimization_barrier((x, read))[0] for x in results]
 
-    kernel.defjvp(partial(_differentiate, plain), symbolic_zeros=True)
-    chosen = kernel if all(x.size for x in closed.consts) else plain
+    chosen = differentiated_as(plain, kernel) if all(x.size for x in closed.consts) else plain
     return jax.tree.unflatten(jax.tree.structure(shapes), chosen(*closed.consts))
 
 
-def _differentiate(function: Callable[..., Any], primals: Any, tangents: Any) -> Any:
-    """`jax.jvp` in those arguments alone that have a tangent."""
-    zero = jax.custom_derivatives.SymbolicZero
-    moving = {k: tangent for k, tangent in enumerate(tangents) if not isinstance(tangent, zero)}
+def differentiated_as(plain: Callable[..., Any], fast: Callable[..., Any]) -> Callable[..., Any]:
+    """Of two forms of one function, `fast`; but under `grad` or `jvp`, `plain`."""
 
-    def of_moving(chosen: dict[int, Any]) -> Any:
-        return function(*(chosen.get(k, x) for k, x in enumerate(primals)))
+    def jvp(primals: Any, tangents: Any) -> Any:
+        leaves, structure = jax.tree.flatten(primals)
+        zero = jax.custom_derivatives.SymbolicZero
+        moving = {k: x for k, x in enumerate(jax.tree.leaves(tangents)) if type(x) is not zero}
 
-    return jax.jvp(of_moving, ({k: primals[k] for k in moving},), (moving,))
+        def of_moving(chosen: dict[int, Any]) -> Any:
+            return plain(*jax.tree.unflatten(structure, map(chosen.get, count(), leaves)))
+
+        return jax.jvp(of_moving, ({k: leaves[k] for k in moving},), (moving,))
+
+    function = jax.custom_jvp(fast)
+    function.defjvp(jvp, symbolic_zeros=True)
+    return function
 
 
 def with_short_sums_unrolled(jaxpr: Jaxpr) -> Jaxpr:

@@ -11,6 +11,7 @@ import numpy as np
 from jax.extend.core import get_opaque_trace_state
 from jaxtyping import Array
 
+from kinematics.runtime.kernels import differentiated_as
 from kinematics.runtime.xla import is_for_cpu
 
 Result = TypeVar("Result")
@@ -86,6 +87,32 @@ def map_tiles(
     """Applies a function of one leading frame axis to pytrees with `rank` batch axes."""
     tiles = Tiles(jnp.shape(jax.tree.leaves(arguments)[0])[:rank])
     return tiles.join(tiles.map(function, *tiles.split(arguments), count=count))
+
+
+def map_in_place(function: Callable[..., Result], shared: Any, arguments: Any, rank: int) -> Result:
+    """`map_tiles` of `function(shared, *tile)`, for work so light that copying the whole batch
+    would double it. In place of padding, the last tile overlaps the one before."""
+    flat, restore = flatten_batch(arguments, rank)
+    total, size = len(jax.tree.leaves(flat)[0]), tile_frames()
+    if total <= size:
+        return restore(function(shared, *flat))
+
+    def in_place(shared: Any, flat: Any) -> Any:
+        def work(number: Array, results: Any) -> Any:
+            first = jnp.minimum(number * size, total - size)
+            tile = jax.tree.map(lambda x: jax.lax.dynamic_slice_in_dim(x, first, size), flat)
+            write = partial(jax.lax.dynamic_update_slice_in_dim, start_index=first, axis=0)
+            return jax.tree.map(write, results, function(shared, *tile))
+
+        # Traced only for its types, which under `shard_map` say how it varies by device.
+        one = function(shared, *jax.tree.map(lambda x: x[:1], flat))
+        empty = jax.tree.map(lambda x: jnp.zeros_like(x, shape=(total, *x.shape[1:])), one)
+        return jax.lax.fori_loop(0, -(-total // size), work, empty)
+
+    def padded(shared: Any, flat: Any) -> Any:
+        return map_tiles(partial(function, shared), flat, 1)
+
+    return restore(differentiated_as(padded, in_place)(shared, flat))
 
 
 def is_eager() -> bool:

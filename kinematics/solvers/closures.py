@@ -131,8 +131,9 @@ def _trace(function: Callable[..., Any], *arguments: Any) -> tuple[list[Any], li
     numbers: dict[Var, Any] = {}
 
     def as_input(atom: Any) -> Any:
-        if isinstance(atom, Literal) and jnp.issubdtype(atom.aval.dtype, jnp.floating):
-            numbers[variable := Var(atom.aval)] = np.asarray(atom.val, atom.aval.dtype)
+        kind = atom.aval
+        if isinstance(atom, Literal) and jnp.issubdtype(kind.dtype, jnp.floating):
+            numbers[variable := Var(kind)] = np.asarray(atom.val, kind.dtype)
             return variable
         return atom
 

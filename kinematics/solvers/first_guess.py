@@ -176,7 +176,7 @@ def _guess(
     least_bends = np.broadcast_to([0, 0, _LEAST_BEND], bends.shape)
     half_turns = np.pi * ((bends[:, 2:] >= 0) & (np.arange(3) == 0)) * jnp.asarray(flipped, real)
     tables = (planes, skeleton.limits, least_bends, half_turns)
-    tables = stored([links.from_angles(jnp.asarray(x, real))[..., None] for x in tables])
+    by_link = [links.from_angles(jnp.asarray(x, real))[..., None] for x in tables]
     lengths = skeleton.bone_lengths[None] if bone_lengths is None else bone_lengths
 
     def visit(parent: tuple[Matrices, Vectors], inputs: tuple) -> tuple:
@@ -186,7 +186,7 @@ def _guess(
         placed = place_link(*parent, link, angle)
         return placed[:2], (angle, placed.position)
 
-    inputs = Geometry.of(skeleton, jnp.asarray(lengths, real)), observed.lines, *tables
+    inputs = Geometry.of(skeleton, jnp.asarray(lengths, real)), observed.lines, *by_link
     angles, positions = links.outwards(visit, (observed.rotation.T, observed.root.T), inputs)
     return Pose(observed.root, observed.rotation, links.to_angles(angles)), links.to_joints(
         positions

@@ -23,7 +23,7 @@ from kinematics import (
 )
 from kinematics.costs import point_targets
 from kinematics.model.rotations import from_euler, to_xyz_euler
-from tests.support import random_angles
+from tests.support import finish, random_angles
 
 SINGULAR_POSES = {
     "rest": {},
@@ -77,6 +77,18 @@ def test_batch_equals_loop():
     for index in np.ndindex(2, 3):
         one = forward_kinematics(Pose(*(part[index] for part in poses)), ADULT_BONE_LENGTHS)
         np.testing.assert_allclose(batch[index], one, atol=1e-6)
+
+
+def test_many_poses_and_their_gradients_equal_one_at_a_time():
+    poses, lengths = random_pose(0, 300), ADULT_BONE_LENGTHS * np.linspace(1, 2, 300)[:, None]
+
+    def loss(pose, lengths):
+        return (forward_kinematics(pose, lengths) ** 2).sum()
+
+    for function in (forward_kinematics, jax.jit(jax.grad(loss, 1))):
+        np.testing.assert_allclose(
+            function(poses, lengths), jax.vmap(function)(poses, lengths), atol=1e-4
+        )
 
 
 @pytest.mark.parametrize("name", ["random", *SINGULAR_POSES])
@@ -157,3 +169,21 @@ def test_tiny_bodies_empty_batches_and_unused_derivatives_compile(body):
     for mapped in (heights, jax.jit(jax.vmap(heights))):
         assert mapped(rest[None][:0]).shape == (0,)
     np.testing.assert_allclose(jax.jit(in_a_loop)(rest), heights(rest) + rest, atol=1e-6)
+
+
+SPREAD_OVER_DEVICES = """
+import jax, numpy as np
+from kinematics import forward_kinematics, rest_pose
+by_frame = jax.NamedSharding(jax.sharding.Mesh(jax.devices(), "frames"), jax.P("frames"))
+for pose in (rest_pose(64), rest_pose(300)):
+    spread = forward_kinematics(jax.device_put(pose, by_frame))
+    np.testing.assert_allclose(spread, forward_kinematics(pose), atol=1e-6)
+with jax.set_mesh(jax.make_mesh((2,), ("frames",))):
+    explicit = forward_kinematics(jax.device_put(pose, jax.P("frames")))
+np.testing.assert_allclose(explicit, spread, atol=1e-6)
+print("equal")
+"""
+
+
+def test_poses_may_lie_on_several_devices(spawn):
+    assert "equal" in finish(spawn("-c", SPREAD_OVER_DEVICES, JAX_NUM_CPU_DEVICES=2))
