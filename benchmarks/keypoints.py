@@ -1,4 +1,4 @@
-"""Recovery from two cameras' keypoints, against triangulating them first. The cameras are simulated.
+"""Recovery from two cameras' keypoints, against triangulating them first. The images are simulated.
 
 python benchmarks/keypoints.py CORPUS.npz
 

@@ -47,7 +47,7 @@ def estimate_bias(
     setup: Setup,
     average: prior.Average,
 ) -> tuple[Points, Float[Array, "*batch joints"]]:
-    """How far to move each joint, and the standard deviation of each bone's direction after that."""
+    """How far to move each joint, and the standard deviation of each bone's new direction."""
     lines, config = prior.to_lines(estimate[..., prior.JOINTS, :]), setup.config
     ends, number = prior.JOINTS[prior.LINE_ENDS], np.arange(prior.LINES)
     vouched = jnp.where(number < prior.HIPS, confidence[..., ends].clip(0.1), 1.0)

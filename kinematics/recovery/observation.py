@@ -9,15 +9,10 @@ from jaxtyping import ArrayLike, Bool, Float
 from kinematics.model.body import HUMAN
 from kinematics.model.skeleton import Pose
 from kinematics.model.tree import Tree
+from kinematics.reprs import short_repr
 from kinematics.runtime.xla import array_library
 
 _FEWEST_JOINTS = 4
-
-
-def short_repr(values: Any) -> str:
-    """A named tuple's arrays by their shapes."""
-    shapes = (f"{name}={x if x is None else np.shape(x)}" for name, x in values._asdict().items())
-    return f"{type(values).__name__}({', '.join(shapes)})"
 
 
 class Observation(NamedTuple):
@@ -30,7 +25,8 @@ class Observation(NamedTuple):
     confidence: Float[Any, "*batch frames joints"] | None = None
     """From 0 to 1. Under one half, a joint counts as the tracker's guess."""
 
-    __repr__ = short_repr
+    def __repr__(self) -> str:
+        return short_repr(self)
 
 
 class Motion(NamedTuple):
@@ -47,7 +43,8 @@ class Motion(NamedTuple):
     angle_uncertainty: Float[Any, "*batch frames joints 3"]
     """One standard deviation."""
 
-    __repr__ = short_repr
+    def __repr__(self) -> str:
+        return short_repr(self)
 
     @property
     def pose(self) -> Pose:

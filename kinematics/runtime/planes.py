@@ -16,7 +16,7 @@ Planes = Float[Array, "time _ lanes"]
 def as_planes(tracks: Values, joints: int) -> Values:
     """From arrays that broadcast to (time, rows, joints, components)."""
 
-    def lay_out(track: Array) -> Planes:
+    def lay_out(track: Array) -> Array:
         whole = jnp.broadcast_to(track, (*track.shape[:2], joints, track.shape[-1]))
         return stored(jnp.moveaxis(whole, -1, 1).reshape(len(track), track.shape[-1], -1))
 

@@ -104,7 +104,7 @@ def select_frames(
 
 
 class Windows(NamedTuple):
-    """Each clip in pieces that overlap by a second on each side. Frames count from the clip's start."""
+    """Pieces of each clip, with a second of overlap each side. Frames count within the clip."""
 
     start: Int[Any, "clips windows"]
     length: Int[Any, "clips windows"]

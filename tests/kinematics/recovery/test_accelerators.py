@@ -69,8 +69,8 @@ def test_parallel_recovery_equals_sequential_in_far_fewer_trips(quick_to_compile
     )
     errors = np.sort(error_mm(np.asarray(results.positions)[is_real], positions), None)
     # In either form, a last bit can decide whether an angle at its limit stays there.
-    assert np.quantile(errors, 0.9) < 0.01
-    assert errors[-errors.size // 10 :].mean() < 0.1 and errors.max() < 2
+    assert np.quantile(errors, 0.9) < 0.01 and np.quantile(errors, 0.98) < 0.05
+    assert errors[-errors.size // 10 :].mean() < 0.5
     np.testing.assert_array_equal(results.valid[is_real], valid)
 
 

@@ -6,8 +6,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from kinematics.recovery.describing import describe
-from kinematics.recovery.detection import passes_paper_checks
 
 from kinematics import HUMAN, MIRROR, Joint, joints, recover_all
 from kinematics.recovery.batch import describe
