@@ -1,7 +1,8 @@
 """What a fit minimises in one frame: half the squared sum of its costs' residuals.
 
-A cost is a function `f(pose, positions)` of one frame that returns residuals, in metres or their
-equivalent. docs/extending.md has examples.
+A cost returns residuals, in metres or their equivalent. It touches single joints (`per_joint`),
+single angles (`per_angle`), or the whole pose (`per_frame`, or a bare `f(pose, positions)`).
+docs/extending.md has examples.
 """
 
 from collections.abc import Callable, Sequence
