@@ -23,7 +23,10 @@ def kernel_scan(step: Callable[..., Any], start: Any, rows: Any, reverse: bool =
     constant does. So barriers hide the arguments, and the kernel is made to read each one.
     Derivatives take the plain scan.
     """
-    scan = partial(jax.lax.scan, step, start, rows, reverse=reverse)
+    # Under `grad`, repeating a step is quicker than stacking all that it computes.
+    scan = partial(
+        jax.lax.scan, jax.checkpoint(step, prevent_cse=False), start, rows, reverse=reverse
+    )
     closed, shapes = jax.make_jaxpr(scan, return_shape=True)()
 
     def plain(*arguments: Any) -> Any:
