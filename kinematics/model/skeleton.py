@@ -13,6 +13,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
 from kinematics.model.tree import SIDES, Indices, Tree
+from kinematics.reprs import short_repr
 from kinematics.runtime.xla import array_library
 
 Limits = Float[Any, "joints 3 2"]
@@ -29,15 +30,6 @@ class Pose(NamedTuple):
 
     def __repr__(self) -> str:
         return short_repr(self)
-
-
-def short_repr(record: Any) -> str:
-    """A named tuple, with its arrays' types and shapes in place of their values."""
-    fields = (
-        f"{name}={f'{x.dtype}{list(x.shape)}' if hasattr(x, 'dtype') else repr(x)}"
-        for name, x in record._asdict().items()
-    )
-    return f"{type(record).__name__}({', '.join(fields)})"
 
 
 @jax.tree_util.register_pytree_node_class

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
 from kinematics.model.rotations import compose, unrotate
 from kinematics.recovery.noise import Sample
@@ -16,7 +16,6 @@ from kinematics.recovery.observation import (
     enough_seen,
     is_seen,
     mask_lost,
-    observable,
     with_derived,
 )
 from kinematics.recovery.setup import Placement, Setup
@@ -47,20 +46,32 @@ class Clips(NamedTuple):
     has_positions: bool = True
 
 
+class Solved(NamedTuple):
+    """The results for the frames that needed work, and which of them stands for each frame."""
+
+    results: Results
+    cell: Int[Any, " frames"]
+    present: Bool[Any, " frames"]
+    bone_lengths: Float[Any, "clips joints"]
+
+    def motion(self, frames: Any, clips: Any) -> Motion:
+        """Both are indices, and give the result its leading axes."""
+        cell, present = self.cell[frames], self.present[frames]
+        positions, angles, rotation, valid, doubt = (x[cell] for x in self.results)
+        valid &= present[..., None]
+        return Motion(positions, angles, rotation, valid, present, self.bone_lengths[clips], doubt)
+
+
 def recover_clips(
     clips: Clips, bone_lengths: Any, method: Method, setup: Setup, runner: Runner
-) -> Motion:
-    """The frames of the result lie end to end too, and `bone_lengths` has a row for each clip."""
+) -> Solved:
     clips, information = _with_triangulated(clips, setup, runner)
     batch = _Batch.of(clips, setup)
     tracker = _describe(batch, runner)
     if bone_lengths is not None:
         tracker = tracker._replace(bone_lengths=bone_lengths + 0 * tracker.bone_lengths)
-    results = _solve(batch, tracker, information, method, runner)
-    positions, angles, rotation, valid, uncertainty = results
-    present = batch.selection.present
-    valid &= present[:, None]
-    return Motion(positions, angles, rotation, valid, present, tracker.bone_lengths, uncertainty)
+    results, cell = _solve(batch, tracker, information, method, runner)
+    return Solved(results, cell, batch.selection.present, tracker.bone_lengths)
 
 
 def describe(observation: Observation, setup: Setup) -> Tracker:
@@ -83,8 +94,7 @@ def end_to_end(observations: list[Observation]) -> Clips:
 def _with_triangulated(clips: Clips, setup: Setup, runner: Runner) -> tuple[Clips, Any]:
     """Lost joints that the user's costs place are put there. Also gives those costs' curvature."""
     xp, total = array_library(clips), len(clips.times)
-    is_lost = ~is_seen(clips.positions, clips.confidence, setup.tree) & observable(setup.tree)
-    information = xp.zeros(is_lost.shape, np.float32)
+    information = xp.broadcast_to(np.float32(0), clips.confidence.shape)
     if not jax.tree.leaves(clips.cost_data):
         return clips, information
     lengths = np.minimum(total - np.arange(0, total, WINDOW_FRAMES), WINDOW_FRAMES)
@@ -103,7 +113,7 @@ def _with_triangulated(clips: Clips, setup: Setup, runner: Runner) -> tuple[Clip
         found = place(fit_costs)
     else:
         return clips, information
-    is_new = is_lost & is_seen(found.positions, None, setup.tree)
+    is_new = is_seen(found.positions, None, setup.tree) & ~is_seen(*clips[:2], setup.tree)
     return clips._replace(
         positions=xp.where(is_new[..., None], found.positions, clips.positions),
         confidence=xp.where(is_new, found.confidence, clips.confidence),
@@ -184,8 +194,8 @@ def describe_rows(samples: tuple[_Rows, Any], setup: Setup) -> Tracker:
 
 def _solve(
     batch: _Batch, tracker: Tracker, information: Any, method: Method, runner: Runner
-) -> Results:
-    """Runs the method on each window, and gives each frame the result of its own."""
+) -> tuple[Results, Int[Any, " frames"]]:
+    """Runs the method on each window. Also gives the cell that holds each frame's result."""
     selection, cut = batch.selection, windows.cut_windows(batch.selection, batch.clips.longest)
     most, start = cut.start.shape[1], cut.start.ravel()
     cells, firsts = runner.lay_out(cut.length.ravel(), WINDOW_FRAMES, batch.clips.longest)
@@ -202,7 +212,7 @@ def _solve(
     frame = (selection.nearest - selection.first[clip]).clip(0)
     window = clip * most + (frame // cut.stride[clip]).clip(0, most - 1)
     cell = (firsts[window] + frame - start[window]).clip(0, cells.piece.size - 1)
-    return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:])[cell], results)
+    return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), results), cell
 
 
 @cache

@@ -21,6 +21,7 @@ from kinematics.recovery.paper import fit_each_frame, follow_paper
 from kinematics.recovery.recover import recover_robustly
 from kinematics.recovery.setup import Setup, as_floats
 from kinematics.runtime.buckets import Packed, Traced
+from kinematics.runtime.forks import refuse_broken_fork
 from kinematics.runtime.workers import chunks, in_threads
 from kinematics.runtime.xla import is_transforming
 from kinematics.solvers.problem import Solver
@@ -105,12 +106,8 @@ def _recover_padded(
     numbers = xp.arange(prod(batch))
     clips = Clips(*flat, numbers.repeat(frames), numbers * frames, counts.ravel(), frames)
     clips = clips._replace(has_positions=has_positions)
-    motion = recover_clips(clips, bone_lengths, OFFLINE[method], setup, runner)
-    shaped = Motion._make(
-        x.reshape(*batch, frames, *x.shape[1:])
-        for x in motion._replace(bone_lengths=motion.present)
-    )
-    return shaped._replace(bone_lengths=motion.bone_lengths.reshape(*batch, -1))
+    solved = recover_clips(clips, bone_lengths, OFFLINE[method], setup, runner)
+    return solved.motion(xp.arange(times.size).reshape(times.shape), numbers.reshape(batch))
 
 
 _traced = jax.jit(_recover_padded, static_argnames=("method", "has_positions"))
@@ -144,15 +141,10 @@ def recover_all(
 
     def offline(group: list[Observation]) -> list[Motion]:
         joined = end_to_end(group)._replace(cost_data=data)
-        motion = recover_clips(joined, lengths, OFFLINE[method], setup, Packed(setup, chosen))
-        # Copies, so that a motion that is kept does not keep its whole group.
-        own = (lambda x: x.copy()) if group[1:] else (lambda x: x)
-        return [
-            Motion._make(
-                own(x[k] if x is motion.bone_lengths else x[start : start + count]) for x in motion
-            )
-            for k, (start, count) in enumerate(zip(joined.starts, joined.counts, strict=True))
-        ]
+        spans = [slice(k, k + n) for k, n in zip(joined.starts, joined.counts, strict=True)]
+        solved = recover_clips(joined, lengths, OFFLINE[method], setup, Packed(setup, chosen))
+        del joined, group[:]  # Frees the inputs' copies before the results take their memory.
+        return [solved.motion(span, number) for number, span in enumerate(spans)]
 
     if method == "online":
         return map(online, clips)
@@ -173,6 +165,7 @@ def estimate_bone_lengths(
 
 
 def _setup(method: Method, skeleton: Skeleton, limits: Any, config: Any, solver: Any) -> Setup:
+    refuse_broken_fork()
     if method not in get_args(Method):
         raise ValueError(f"no method is named {method!r}; use {', '.join(get_args(Method))}")
     if method == "online" and solver is not None:
@@ -239,4 +232,6 @@ def _one_clip(observation: Observation, tree: Tree) -> Observation:
     # Most clips show a body in their first frame.
     if not any(enough_seen(is_seen(positions[:k], confidence[:k], tree)).any() for k in (1, None)):
         raise ValueError("no body in any frame")
-    return Observation._make(x.copy() for x in clip)
+    return Observation(
+        positions.copy(), times, confidence if observation[2] is None else confidence.copy()
+    )

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float
 
-from kinematics.costs import Cost, point_targets
+from kinematics.costs import AnyCost, point_targets
 from kinematics.model.body import HUMAN
 from kinematics.model.forward import forward_kinematics, rest_pose
 from kinematics.model.rotations import dot
@@ -34,6 +34,7 @@ from kinematics.recovery.setup import Placement, Setup
 from kinematics.recovery.swaps import groups, swap_costs, swapped_rate
 from kinematics.recovery.tracker import Tracker
 from kinematics.recovery.uncertainty import angle_uncertainty
+from kinematics.runtime.forks import refuse_broken_fork
 from kinematics.runtime.programs import Program
 from kinematics.solvers.first_guess import first_guess
 from kinematics.solvers.gauss_newton import take_steps
@@ -210,9 +211,10 @@ class OnlineRecovery:
         bone_lengths: ArrayLike | None = None,
         *,
         config: RecoveryConfig | None = None,
-        costs: Sequence[Cost] = (),
+        costs: Sequence[AnyCost] = (),
         skeleton: Skeleton = HUMAN,
     ) -> None:
+        refuse_broken_fork()
         self._setup, self._calibrated = Setup.checked(skeleton, limits, config), bone_lengths
         self._setup = self._setup.with_costs(costs, None)[0]
         self._on_device, joints = jax.tree.map(jnp.asarray, self._setup), len(skeleton.tree)
@@ -297,13 +299,16 @@ def recover_online(
     observation: Observation,
     limits: Limits | None = None,
     bone_lengths: ArrayLike | None = None,
-    **options: Any,
+    *,
+    config: RecoveryConfig | None = None,
+    costs: Sequence[AnyCost] = (),
+    skeleton: Skeleton = HUMAN,
 ) -> Motion:
     """Plays a recording through OnlineRecovery. `bone_lengths` in the result are the last ones."""
-    online, (positions, times, confidence) = (
-        OnlineRecovery(limits, bone_lengths, **options),
-        observation,
-    )
+    online = OnlineRecovery(limits, bone_lengths, config=config, costs=costs, skeleton=skeleton)
+    positions, times, confidence = observation
+    if positions is None:
+        raise ValueError("online recovery needs 3D positions")
     poses = [
         online.update(positions[k], time, None if confidence is None else confidence[k])
         for k, time in enumerate(times)

@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from threading import Lock
 from typing import Any
+from uuid import uuid4
 
 import jax
 import jaxlib.version
@@ -18,6 +19,7 @@ import numpy as np
 from jax.experimental.serialize_executable import deserialize_and_load, serialize
 from numpy._core._multiarray_umath import __cpu_features__
 
+from kinematics.runtime.forks import refuse_broken_fork
 from kinematics.runtime.sources import KINEMATICS, source_digest
 from kinematics.runtime.xla import compiler_options
 
@@ -58,6 +60,7 @@ class Program:
         self._compiling = Lock()
 
     def __call__(self, *arguments: Any, users_code: bool = False) -> Any:
+        refuse_broken_fork()
         leaves, structure = jax.tree.flatten(arguments)
         leaves = [x if isinstance(x, jax.Array) else np.asarray(x) for x in leaves]
         if jax.config.values["jax_disable_jit"]:
@@ -72,9 +75,15 @@ class Program:
     def _load(
         self, leaves: list[Any], structure: Any, devices: tuple[Any, ...], users_code: bool
     ) -> Callable[..., Any]:
-        flat = jax.jit(lambda *leaves: self._function(*jax.tree.unflatten(structure, leaves)))
-        lowered = flat.lower(*leaves) if users_code else None
-        work = lowered.as_text() if lowered else (structure, list(map(jax.typeof, leaves)))
+        def call(*leaves: Any) -> Any:
+            return self._function(*jax.tree.unflatten(structure, leaves))
+
+        # What JAX (0.10) takes from its own cache loses its code when stored again. So it gets a
+        # name that it cannot find there.
+        call.__name__ = name = f"{self._function.__name__}_{uuid4().hex}"
+        flat, work = jax.jit(call), repr((structure, list(map(jax.typeof, leaves))))
+        if lowered := flat.lower(*leaves) if users_code else None:
+            work = lowered.as_text().replace(name, "")
         path = self._path(work, devices)
         if path and (stored := _read(path)):
             return deserialize_and_load(*pickle.loads(stored), devices[0].client, devices)

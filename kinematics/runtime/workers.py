@@ -21,7 +21,9 @@ def chunks(items: Iterable[Item], size: Callable[[Item], int], most: int) -> Ite
     chunk, total, full = [], 0, most // 16
     for item in items:
         chunk.append(item)
-        if (total := total + size(item)) >= full:
+        total += size(item)
+        del item  # Whoever takes the chunk can then free it.
+        if total >= full:
             yield chunk
             chunk, total, full = [], 0, min(2 * full, most)
     if chunk:

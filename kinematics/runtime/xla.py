@@ -34,10 +34,8 @@ def compiler_options(platform: str) -> dict[str, Any]:
     """For our own programs. On a CPU, these take a third off compiling, and nothing off speed."""
     if platform != "cpu":
         return repeatable(platform)
-    older_emitters = (
-        {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
-    )
-    return {"xla_cpu_parallel_codegen_split_count": 2, **older_emitters}
+    emitters = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
+    return {"xla_cpu_parallel_codegen_split_count": 2, **emitters}
 
 
 def _holds(kind: type, values: Any) -> bool:

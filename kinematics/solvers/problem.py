@@ -12,8 +12,9 @@ from jaxtyping import Array, Bool, Float, Int
 from kinematics.costs import AngleSprings, AnyCost, PointTargets
 from kinematics.model.forward import forward_kinematics
 from kinematics.model.rotations import compose, from_small_turn
-from kinematics.model.skeleton import Pose, Skeleton, short_repr
+from kinematics.model.skeleton import Pose, Skeleton
 from kinematics.model.tree import INDEX
+from kinematics.reprs import short_repr
 from kinematics.solvers.closures import OpenCost, open_costs
 
 ROOT_FREEDOMS = 6

@@ -36,7 +36,7 @@ class Clock(NamedTuple):
     """Since the clip began: zero marks a clip's first frame, and padding."""
 
     @property
-    def linked(self) -> Bool[Array, "time rows"]:
+    def linked(self) -> Bool[Array, " *frames"]:
         """Whether a frame follows the one before it in the same clip."""
         return self.seconds > 0
 

@@ -11,6 +11,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Int
 
+from kinematics.runtime.xla import is_for_cpu
+
 BLOCK_FRAMES = 16
 _MAD_TO_SIGMA = 1.4826
 
@@ -31,25 +33,36 @@ class Segments(NamedTuple):
         return self.sum(jnp.where(known, values, 0.0)) / jnp.maximum(self.sum(known), 1)
 
     def quantile(self, values: Array, known: Array, share: ArrayLike) -> Array:
-        """Interpolated, as NumPy's. It is found bit by bit, since XLA sorts slowly on a CPU."""
+        """Interpolated, as NumPy's."""
         width, known = 8 * values.dtype.itemsize, jnp.broadcast_to(known, values.shape)
         bits = jax.lax.bitcast_convert_type(jax.lax.stop_gradient(values), f"uint{width}")
         most = bits.dtype.type(np.iinfo(bits.dtype).max)
         # Unsigned numbers in the order of the values.
         keys = jnp.where(known, jnp.where(jnp.signbit(values), ~bits, bits | ~(most >> 1)), most)
         place = share * (self.sum(known) - 1)
-
-        def try_bit(found: Array, bit: Array) -> tuple[Array, None]:
-            return jnp.where(self.sum(keys < found | bit) <= place, found | bit, found), None
-
-        each_bit = ~(most >> 1) >> np.arange(width, dtype=bits.dtype)
-        lower = jax.lax.scan(try_bit, jnp.zeros_like(place, bits.dtype), each_bit)[0]
+        lower = (self._select_by_bits if is_for_cpu() else self._select_by_sorting)(keys, place)
         above = jnp.where(keys > lower, keys, most).min(1)
         same_clip = jnp.expand_dims(self.same_clip, range(2, values.ndim))
         upper = jnp.where(same_clip, above, most).min(1, keepdims=True)
         upper = jnp.where(self.sum(keys <= lower) > jnp.ceil(place), lower, upper)
         low, high = (self.mean(values, known & (keys == key)) for key in (lower, upper))
         return low + place % 1 * (high - low)
+
+    def _select_by_bits(self, keys: Array, place: Array) -> Array:
+        """The key at that place in each clip's order. XLA sorts slowly on a CPU."""
+
+        def try_bit(found: Array, bit: Array) -> tuple[Array, None]:
+            return jnp.where(self.sum(keys < found | bit) <= place, found | bit, found), None
+
+        each_bit = 1 << np.arange(8 * keys.dtype.itemsize, dtype=keys.dtype)[::-1]
+        return jax.lax.scan(try_bit, jnp.zeros_like(place, keys.dtype), each_bit)[0]
+
+    def _select_by_sorting(self, keys: Array, place: Array) -> Array:
+        clip, axes = self.same_clip.argmax(1), range(1, keys.ndim)
+        first = jnp.expand_dims((clip < clip[:, None]).sum(1) * keys.shape[1], axes)
+        pairs = jnp.broadcast_arrays(jnp.expand_dims(clip, axes), keys)
+        ordered = jax.lax.sort([x.reshape(-1, *x.shape[2:]) for x in pairs], 0, num_keys=2)[1]
+        return jnp.take_along_axis(ordered[:, None], first + place.clip(0).astype(int), 0)
 
     def medians(self, *pairs: tuple[Array, Array]) -> list[Array]:
         """For each pair of values, (blocks, frames, channels), and which of them are known."""

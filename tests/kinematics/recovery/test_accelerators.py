@@ -75,8 +75,8 @@ def test_parallel_recovery_equals_sequential_in_far_fewer_trips(quick_to_compile
 
 
 def live_arguments():
-    facts = (live := OnlineRecovery())._facts
-    frame = online._Frame(jnp.zeros((23, 3)), jnp.ones(23), 0.1, 0.1, facts, False)
+    tracker = (live := OnlineRecovery())._tracker
+    frame = online._Frame(jnp.zeros((23, 3)), jnp.ones(23), 0.1, 0.1, tracker, jnp.zeros(3), False)
     return live._state, frame, SETUP
 
 

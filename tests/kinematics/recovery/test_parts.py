@@ -17,6 +17,7 @@ from kinematics.recovery.setup import Setup
 from kinematics.recovery.swaps import mend_swaps
 from kinematics.recovery.tape import Tape
 from kinematics.runtime.windows import select_frames
+from kinematics.runtime.xla import compiling_for
 from kinematics.temporal.clock import Clock
 from kinematics.temporal.recurrences import solve_banded
 from kinematics.temporal.segments import BLOCK_FRAMES, Segments
@@ -122,11 +123,13 @@ def test_a_clip_is_measured_in_a_batch_as_it_is_alone():
         np.testing.assert_allclose(found.positions, alone.positions, atol=1e-4)
 
 
-def test_each_clips_quantile_is_numpys():
+@pytest.mark.parametrize("platform", ["cpu", "gpu"])
+def test_each_clips_quantile_is_numpys(platform):
     rng, clip = np.random.default_rng(0), np.array([0, 1, 1, 1, 2, 2])
     values = rng.normal(size=(6, BLOCK_FRAMES, 3)).round(1).astype(np.float32)
     known = rng.random(values.shape) < 0.7
-    found = jax.jit(Segments.of(clip).quantile)(values, known, 0.3)[:, 0]
+    with compiling_for(platform):
+        found = jax.jit(Segments.of(clip).quantile)(values, known, 0.3)[:, 0]
     masked = np.where(known, values, np.nan)
     expected = [np.nanquantile(masked[clip == k], 0.3, (0, 1)) for k in clip]
     np.testing.assert_allclose(found, expected, atol=1e-6)

@@ -91,7 +91,7 @@ def test_a_stiff_knee_is_not_healed_and_the_other_keeps_its_range(jitter, stiff)
     wave = np.exp(2j * np.pi * 0.8 * SECONDS[:225, None])
     knees = np.array([x.angles[:225, joints("knee"), 0] for x in recover_all(map(observe, takes))])
     kept = 4 * np.degrees(abs((wave * knees).mean((0, 1))))
-    assert facts_of(takes[0])[0].realism == 1
+    assert tracker_of(takes[0]).has_slow_error == 1
     assert abs(kept[0] - stiff) < 3.5 and 52 < kept[1] < 62
 
 
@@ -113,8 +113,8 @@ def as_kinect_v2(points):
 
 def test_kinect_v2_is_told_from_other_trackers():
     others = (walk(), drifting(walk()), drifting(walk(), jitter=VIDEO), as_kinect_v2(walk()))
-    assert [facts_of(x)[0].is_kinect_v2 for x in others] == [0, 0, 0, 0]
-    assert facts_of(as_kinect_v2(drifting(walk())))[0].is_kinect_v2 == 1
+    assert [tracker_of(x).is_kinect_v2 for x in others] == [0, 0, 0, 0]
+    assert tracker_of(as_kinect_v2(drifting(walk()))).is_kinect_v2 == 1
 
 
 def test_the_correction_for_kinect_v2_keeps_a_limp_and_favours_no_side():
