@@ -1,6 +1,7 @@
 """Recovery of a batch of clips. Plain calls, `jit`, `vmap` and `grad` all run this."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, wraps
 from typing import Any, NamedTuple
 
@@ -178,7 +179,9 @@ def _describe(batch: _Batch, runner: Runner) -> Tracker:
         rows = batch.rows(clip, *frames, cells.is_used & (count[clip] > 0))
         return rows, clip[:, ::BLOCK_FRAMES]
 
-    by_block = runner.map(describe_rows, fill, cells)
+    # Without the user's code, one program serves every cost and solver.
+    plain = runner._replace(setup=replace(runner.setup, costs=(), solver=None))
+    by_block = plain.map(describe_rows, fill, cells)
     return jax.tree.map(lambda x: x.reshape(-1, *x.shape[3:])[firsts // BLOCK_FRAMES], by_block)
 
 

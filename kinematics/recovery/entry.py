@@ -224,7 +224,7 @@ def _checked_counts(counts: Any, observation: Observation, is_traced: bool) -> A
 
 def _one_clip(observation: Observation, tree: Tree) -> Observation:
     """A copy, since the caller may fill the same arrays with the next clip."""
-    positions, times, confidence = clip = _checked(observation, tree, np)
+    positions, times, confidence = _checked(observation, tree, np)
     if times.ndim > 1:
         raise ValueError(f"positions have shape {positions.shape}; for a batch, use `recover`")
     if not (times[1:] > times[:-1]).all():

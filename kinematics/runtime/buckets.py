@@ -6,7 +6,7 @@ every length. Under JAX's transformations, the batch's own shape is used.
 
 from collections.abc import Callable, Sequence
 from functools import cache, wraps
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -32,18 +32,6 @@ class Cells(NamedTuple):
     is_used: Bool[Any, "rows width"]
 
 
-class Runner(Protocol):
-    def lay_out(
-        self, lengths: Int[Any, " pieces"], width: int, longest: int, align: int = 1
-    ) -> tuple[Cells, Int[Any, " pieces"]]:
-        """The cells, and each piece's first one. It starts at a multiple of `align`."""
-
-    def map(
-        self, function: Callable[[Any, Any], Any], fill: Callable[[Cells], Any], cells: Cells
-    ) -> Any:
-        """`function(fill(cells), setup)`, for some rows at a time."""
-
-
 def _cells(piece: Any, firsts: Any, lengths: Any) -> Cells:
     place = np.arange(piece.size, dtype=np.int32).reshape(piece.shape) - firsts[piece]
     is_used = (place >= 0) & (place < lengths[piece])
@@ -56,6 +44,7 @@ class Traced(NamedTuple):
     setup: Any
 
     def lay_out(self, lengths: Any, width: int, longest: int, align: int = 1) -> tuple[Cells, Any]:
+        """The cells, and each piece's first one, which is a multiple of `align`."""
         width = -(-min(width, longest) // align) * align
         order = jnp.argsort(lengths == 0)
         firsts = width * jnp.argsort(order)
@@ -63,6 +52,7 @@ class Traced(NamedTuple):
         return _cells(piece, firsts, jnp.asarray(lengths)), firsts
 
     def map(self, function: Callable[..., Any], fill: Callable[..., Any], cells: Cells) -> Any:
+        """`function(fill(cells), setup)`, for some rows at a time."""
         rows, width = cells.piece.shape
         groups = -(-rows * width // _CPU_FRAMES_TOGETHER) if is_for_cpu() else 1
         if groups == 1:
@@ -119,3 +109,6 @@ class Packed(NamedTuple):
                 for some in [Cells._make(x[k : k + rows] for x in cells)]
             ]
         return jax.tree.map(lambda *parts: np.concatenate(parts), *calls)
+
+
+Runner = Traced | Packed

@@ -81,7 +81,8 @@ class Program:
         # What JAX (0.10) takes from its own cache loses its code when stored again. So it gets a
         # name that it cannot find there.
         call.__name__ = name = f"{self._function.__name__}_{uuid4().hex}"
-        flat, work = jax.jit(call), repr((structure, list(map(jax.typeof, leaves))))
+        flat = jax.jit(call, keep_unused=True)
+        work = repr((structure, list(map(jax.typeof, leaves))))
         if lowered := flat.lower(*leaves) if users_code else None:
             work = lowered.as_text().replace(name, "")
         path = self._path(work, devices)

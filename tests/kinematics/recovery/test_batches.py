@@ -69,9 +69,10 @@ def test_real_kinect_clips_under_jit_equal_each_alone(real_data):
 
 def test_a_new_length_or_constant_compiles_nothing(caplog):
     recover(observe(take()))
+    clip = stroll(701)
     with jax.log_compiles():
-        recover(observe(stroll(701)), config=RecoveryConfig(braking=0.9))
-        estimate_bone_lengths(stroll(33))
+        recover(observe(clip), config=RecoveryConfig(braking=0.9))
+        estimate_bone_lengths(clip[:33])
     assert "Compiling" not in caplog.text
 
 
