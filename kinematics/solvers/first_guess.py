@@ -156,9 +156,11 @@ def _aim(x: Scalars, y: Scalars, limits: Array, least_bend: Scalars, half_turn: 
     reach = jnp.clip(angle, low, high)
     # A twist far outside the range is better read as a slight overextension.
     trust = jnp.where(least_bend == 0, 1.0, jnp.maximum(sin_cos(angle - reach)[1], 0.0))
-    return jnp.clip(
-        reach * trust * (x**2 + y**2) / (x**2 + y**2 + least_bend**2 + 1e-12), low, high
-    )
+    # Exactly 1 for most hinges, or a rounding error would decide whether one starts at its limit.
+    size = x**2 + y**2
+    share = size / (size + least_bend**2 + 1e-12)
+    share = jnp.where((least_bend == 0) & (size > 1e-9), 1.0, share)
+    return jnp.clip(reach * trust * share, low, high)
 
 
 def _guess(
