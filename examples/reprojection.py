@@ -1,4 +1,4 @@
-"""Fits the body to 2D keypoints from two cameras, with a cost on each joint. The data is simulated."""
+"""Fits each frame to 2D keypoints from two cameras, with a cost of its own. It is simulated."""
 
 import jax
 import numpy as np

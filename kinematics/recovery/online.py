@@ -31,7 +31,7 @@ from kinematics.recovery.observation import (
 )
 from kinematics.recovery.outliers import bone_misfit, is_valid
 from kinematics.recovery.setup import Placement, Setup
-from kinematics.recovery.swaps import groups, swap_costs, swapped_rate
+from kinematics.recovery.swaps import Group, exchanged, groups, swap_costs, swapped_rate
 from kinematics.recovery.tracker import Tracker
 from kinematics.recovery.uncertainty import angle_uncertainty
 from kinematics.runtime.forks import refuse_broken_fork
@@ -58,19 +58,19 @@ class LivePose(NamedTuple):
 
 
 class _Labelling(NamedTuple):
-    """For one group of joints that may be swapped."""
+    """For each group of joints that may be swapped."""
 
-    extra_cost: Float[Array, ""]
+    extra_cost: Float[Array, " *groups"]
     """Of the past's best explanation that ends swapped, over the best that does not."""
-    across: Float[Array, "pairs 3"]
-    age: Float[Array, " pairs"]
+    across: Float[Array, "*groups pairs 3"]
+    age: Float[Array, "*groups pairs"]
 
 
 class _Filter(NamedTuple):
     position: Float[Array, "joints 3"]
     velocity: Float[Array, "joints 3"]
     covariance: Float[Array, "3 joints"]  # position's variance, their covariance, velocity's
-    labellings: list[_Labelling]
+    labellings: _Labelling
     pose: Pose
     memory: list[Array]
     """For each of the prior's averages in turn, its fading sums, and last their weight."""
@@ -106,25 +106,24 @@ def _predict(state: _Filter, frame: _Frame, config: RecoveryConfig) -> _Filter:
 
 def _unswap(
     state: _Filter, frame: _Frame, setup: Setup
-) -> tuple[_Frame, list[_Labelling], Bool[Array, " joints"]]:
+) -> tuple[_Frame, _Labelling, Bool[Array, " joints"]]:
     """The forward half of the whole clip's dynamic programme."""
-    config, labellings, swapped = setup.config, [], jnp.zeros(len(setup.tree), bool)
-    sigma = jnp.sqrt(frame.variance) * jnp.ones(3)
-    for group, last in zip(groups(setup.tree), state.labellings, strict=True):
-        (across, seen), age = group.across(frame.positions, frame.confidence), last.age + frame.step
+    config, sigma = setup.config, jnp.sqrt(frame.variance) * jnp.ones(3)
+
+    def mend(swapped: Array, each: tuple[Group, _Labelling]) -> tuple[Array, _Labelling]:
+        (group, last), (positions, confidence, *_) = each, exchanged(frame, swapped, setup.tree)
+        (across, seen), age = group.across(positions, confidence), last.age + frame.step
         usable = seen & (age <= jnp.where(seen, age, LONGEST_BRIDGED_GAP).min())
         stay, switch = swap_costs(across, last.across, age, usable, sigma, config)
-        own = frame.step * swapped_rate(group, frame.positions, frame.confidence, config)
+        own = frame.step * swapped_rate(group, positions, confidence, setup)
         extra = forward_step(last.extra_cost, Costs(stay, stay, switch, own))
         extra = jnp.where(frame.restart, config.swap_cost / 2, extra)
-        labellings.append(
-            _Labelling(extra, jnp.where(seen[:, None], across, last.across), age * ~seen)
-        )
-        positions, confidence, moved = group.exchange(
-            extra < 0, frame.positions, frame.confidence, setup.tree
-        )
-        frame, swapped = frame._replace(positions=positions, confidence=confidence), swapped ^ moved
-    return frame, labellings, swapped
+        labelling = _Labelling(extra, jnp.where(seen[:, None], across, last.across), age * ~seen)
+        return swapped ^ group.members(extra < 0, setup.tree), labelling
+
+    each = groups(setup.tree), state.labellings
+    swapped, labellings = jax.lax.scan(mend, jnp.zeros(len(setup.tree), bool), each)
+    return exchanged(frame, swapped, setup.tree), labellings, swapped
 
 
 def _advance(state: _Filter, frame: _Frame, setup: Setup) -> tuple[_Filter, tuple[Array, ...]]:
@@ -222,9 +221,8 @@ class OnlineRecovery:
         self._sightings, self._last_time, self._last_sighting = 0, -np.inf, -np.inf
         self._origin = np.zeros(3)
         rest, zeros = rest_pose(skeleton=skeleton), jnp.zeros((joints, 3))
-        labellings = [
-            _Labelling(zeros[0, 0], zeros[g.left], zeros[g.left, 0]) for g in groups(skeleton.tree)
-        ]
+        pairs = np.zeros((*groups(skeleton.tree).left.shape, 3), np.float32)
+        labellings = _Labelling._make([pairs[:, 0, 0], pairs, pairs[..., 0]])
         memory = [jnp.zeros(size + 1) for size in AVERAGES]
         self._state = _Filter(zeros, zeros, zeros.T, labellings, rest, memory)
         standing = np.asarray(forward_kinematics(rest, skeleton=skeleton), float)

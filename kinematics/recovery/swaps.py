@@ -1,12 +1,11 @@
 """Finds the frames in which a tracker exchanged left and right, and exchanges them back."""
 
-from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, Int
 
 from kinematics.model.body import HUMAN
 from kinematics.model.rotations import dot, unit
@@ -24,10 +23,10 @@ Points = Float[Array, "*batch joints 3"]
 class Group(NamedTuple):
     """Joints that a tracker exchanges together. A whole-body swap is one of legs and of arms."""
 
-    left: np.ndarray
-    right: np.ndarray
-    support: Callable[[Points], Array]
-    """Anatomy's evidence, from -1 to 1, that the labels are right. It takes NaN for lost joints."""
+    left: Int[Any, " pairs"]
+    """Padded with the root, which is never seen, so that all groups have one size."""
+    right: Int[Any, " pairs"]
+    number: Any
 
     def across(
         self, positions: Points, confidence: Float[Array, "*batch joints"]
@@ -36,16 +35,19 @@ class Group(NamedTuple):
         seen = (confidence[..., self.left] > 0) & (confidence[..., self.right] > 0)
         return positions[..., self.left, :] - positions[..., self.right, :], seen
 
-    def exchange(
-        self,
-        where: Bool[Array, " *batch"],
-        positions: Points,
-        confidence: Float[Array, "*batch joints"],
-        tree: Tree,
-    ) -> tuple[Points, Float[Array, "*batch joints"], Bool[Array, "*batch joints"]]:
-        moved = where[..., None] & np.isin(np.arange(len(tree)), np.r_[self.left, self.right])
-        positions = jnp.where(moved[..., None], positions[..., tree.mirror, :], positions)
-        return positions, jnp.where(moved, confidence[..., tree.mirror], confidence), moved
+    def members(self, where: Bool[Array, " *batch"], tree: Tree) -> Bool[Array, "*batch joints"]:
+        """The group's joints, in the frames `where`."""
+        is_member = (np.arange(len(tree))[:, None] == jnp.append(self.left, self.right)).any(-1)
+        return where[..., None] & is_member & (tree.parents >= 0)
+
+
+def exchanged(frames: Any, swapped: Bool[Array, "*batch joints"], tree: Tree) -> Any:
+    """A named tuple's `positions` and `confidence`, with each swapped joint's twin in its place."""
+    positions, confidence = frames.positions, frames.confidence
+    return frames._replace(
+        positions=jnp.where(swapped[..., None], positions[..., tree.mirror, :], positions),
+        confidence=jnp.where(swapped, confidence[..., tree.mirror], confidence),
+    )
 
 
 def knees_bend_forward(
@@ -65,18 +67,21 @@ def knees_bend_forward(
     return (by_knees + by_toes) / 2
 
 
-def groups(tree: Tree) -> Iterator[Group]:
-    def lines_agree(positions: Points, *names: str) -> Array:
-        lines = (jnp.subtract(*(positions[..., k, :] for k in tree.joints(name))) for name in names)
-        return jnp.nan_to_num(dot(*map(unit, lines)))
+def groups(tree: Tree) -> Group:
+    """The legs, the lower legs and the arms, along a leading axis."""
+    tops = (tree.joints(name)[0] for name in ("hip", "knee", "shoulder"))
+    sides = [[k for k in tree.below(top) if tree.mirror[k] != k] for top in tops]
+    left = np.array([x + [0] * (max(map(len, sides)) - len(x)) for x in sides], np.int32)
+    return Group(left, tree.mirror[left], np.arange(3, dtype=np.int32))
 
-    for top, support in {
-        "hip": lambda p: knees_bend_forward(p, tree) + lines_agree(p, "hip", "shoulder") / 4,
-        "knee": lambda p: lines_agree(p, "knee", "hip"),
-        "shoulder": lambda p: lines_agree(p, "shoulder", "hip"),
-    }.items():
-        left = np.array([k for k in tree.below(tree.joints(top)[0]) if tree.mirror[k] != k])
-        yield Group(left, tree.mirror[left], support)
+
+def _anatomical_support(group: Group, positions: Points, tree: Tree) -> Float[Array, " *batch"]:
+    """Anatomy's evidence, from -1 to 1, that the labels are right. Lost joints are NaN."""
+    pairs = tree.joints("hip", "knee", "shoulder")
+    across = unit(positions[..., pairs[::2], :] - positions[..., pairs[1::2], :])
+    _, knees, shoulders = jnp.unstack(jnp.nan_to_num(dot(across, across[..., :1, :])), axis=-1)
+    legs = knees_bend_forward(positions, tree) + shoulders / 4
+    return jax.lax.select_n(group.number, legs, knees, shoulders)
 
 
 def swap_costs(
@@ -101,16 +106,16 @@ def swap_costs(
 
 
 def swapped_rate(
-    group: Group,
-    positions: Points,
-    confidence: Float[Array, "*batch joints"],
-    config: RecoveryConfig,
+    group: Group, positions: Points, confidence: Float[Array, "*batch joints"], setup: Setup
 ) -> Float[Array, " *batch"]:
-    support = group.support(jnp.where(confidence[..., None] > 0, positions, jnp.nan))
+    """The cost of each second for which the group is taken to be swapped."""
+    config, shown = setup.config, jnp.where(confidence[..., None] > 0, positions, jnp.nan)
+    support = _anatomical_support(group, shown, setup.tree)
     return config.swapped_rate + config.anatomy_rate * support
 
 
-def _is_swapped(tape: Tape, group: Group, config: RecoveryConfig) -> Bool[Array, "time rows"]:
+def _is_swapped(tape: Tape, group: Group, setup: Setup) -> Bool[Array, "time rows"]:
+    config = setup.config
     across, seen = group.across(tape.positions, tape.confidence)
     before, _ = tape.clock.neighbours(seen)
     clock = jnp.broadcast_to(tape.clock.seconds[..., None], seen.shape)
@@ -121,21 +126,18 @@ def _is_swapped(tape: Tape, group: Group, config: RecoveryConfig) -> Bool[Array,
         across, before.pick(across), clock - before.pick(clock), usable, tape.tracker.jitter, config
     )
     edge = config.swap_cost / 2 * (2.0 - tape.clock.linked - later(tape.clock.linked))
-    own = (
-        tape.clock.step
-        * tape.clock.linked
-        * swapped_rate(group, tape.positions, tape.confidence, config)
-    )
+    rate = swapped_rate(group, tape.positions, tape.confidence, setup)
+    own = tape.clock.step * tape.clock.linked * rate
     return second_state_advantage(Costs(stay, stay, switch * tape.clock.linked, own + edge)) > 0
 
 
 def mend_swaps(tape: Tape, setup: Setup) -> tuple[Tape, Bool[Array, "time rows joints"]]:
     """The mended tape, and which joints moved."""
-    swapped = jnp.zeros(tape.confidence.shape, bool)
-    for group in groups(setup.tree):
-        fixed, config = jax.lax.stop_gradient((tape, setup.config))
-        positions, confidence, moved = group.exchange(
-            _is_swapped(fixed, group, config), tape.positions, tape.confidence, setup.tree
-        )
-        tape, swapped = tape._replace(positions=positions, confidence=confidence), swapped ^ moved
-    return tape, swapped
+    fixed, setup = jax.lax.stop_gradient((tape, setup))
+
+    def mend(swapped: Array, group: Group) -> tuple[Array, None]:
+        is_swapped = _is_swapped(exchanged(fixed, swapped, setup.tree), group, setup)
+        return swapped ^ group.members(is_swapped, setup.tree), None
+
+    swapped = jax.lax.scan(mend, jnp.zeros(tape.confidence.shape, bool), groups(setup.tree))[0]
+    return exchanged(tape, swapped, setup.tree), swapped
