@@ -14,7 +14,6 @@ import jax.numpy as jnp
 import numpy as np
 import tyro
 from flax import nnx
-from kinematics.recovery.whole_clip import recover_whole_clips
 from tables import Row, publish
 
 from bioskel import simulation
@@ -22,17 +21,13 @@ from bioskel.cli.startup import start_jax
 from bioskel.recognition.model import compile_network
 from kinematics import (
     ADULT_BONE_LENGTHS,
-    HUMAN,
     PARENTS,
     Observation,
-    RecoveryConfig,
     fit,
     forward_kinematics,
+    recover,
     recover_all,
 )
-from kinematics.recovery import packing
-from kinematics.recovery.setup import Setup
-from kinematics.runtime.devices import replicated
 from networks.resnet import ResNet
 from networks.streams import Streams
 from networks.training import Trainer, sgd
@@ -96,11 +91,10 @@ def recovery(frames: int, repeats: int) -> list[Row]:
         clips = clips_of(length)
         return [clips[k % len(clips)] for k in range(frames // length)]
 
-    setup, devices = Setup(HUMAN, RecoveryConfig()), tuple(jax.local_devices())
-    batch = jax.device_put(next(packing.batches(many(512), None, setup, devices))[1])
-    shared = replicated(packing.in_single_precision(setup), devices)
-    on_device = partial(packing.program_of(recover_whole_clips, devices), batch, shared)
-    rows = [timed("Default recovery on the device, frames", batch.clock.size, on_device, repeats)]
+    positions = jnp.array([clip.positions for clip in many(512)[:256]], jnp.float32)
+    batch = Observation(positions, jnp.arange(512) / simulation.FPS)
+    on_device, count = partial(jax.jit(recover), batch), 512 * len(positions)
+    rows = [timed("Default recovery on the device, frames", count, on_device, repeats)]
     for length in CLIP_FRAMES:
         label, clips = f"From host to host, in clips of {length} frames", many(length)
         work = partial(lambda clips: sum(1 for _ in recover_all(clips)), clips)

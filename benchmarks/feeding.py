@@ -24,25 +24,31 @@ from tables import publish
 import bioskel
 from bioskel import cli, simulation
 from kinematics import recover_all
-from kinematics.recovery import packing
-from kinematics.recovery.tape import Results
+from kinematics.recovery import entry
+from kinematics.runtime import buckets
 from kinematics.runtime.workers import core_count
 
 FRAMES, FILES_FOR_A_CORE = 85, 1000
 
 
 @cache
-def _canned(rows: int, frames: int) -> Results:
-    points = np.ones((rows, frames, 23, 3), np.float32)
-    return Results(points, points, points[:, :, :3], points[..., 0] > 0, points)
+def _without_work(function: Callable[..., Any], _: object) -> Callable[..., Any]:
+    """Stands in for a compiled program. It takes its inputs to the device, and gives ones."""
+    canned: list[Any] = []
 
+    def call(rows: Any, setup: Any, **_: object) -> Any:
+        if not canned:
+            shapes = jax.eval_shape(function, rows, setup)
+            canned.append(jax.tree.map(lambda x: np.ones(x.shape, x.dtype), shapes))
+        jax.device_put(rows)
+        return canned[0]
 
-def _no_work(batch: packing.Batch, _: object) -> Results:
-    return _canned(*jax.device_put(batch).clock.shape)
+    return call
 
 
 def from_arrays(folder: Path) -> float:
     clips = [bioskel.read(path).observations()[0] for path in sorted(folder.rglob("*.json"))] * 20
+    next(recover_all(clips[:1]))
     start = perf_counter()
     return sum(len(motion.present) for motion in recover_all(clips)) / (perf_counter() - start)
 
@@ -57,8 +63,9 @@ def through_command(files: list[Path]) -> float:
 def _pinned(cores: int, work: Callable[[Any], float], argument: Any, answer: Any) -> None:
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])
     jax.config.update("jax_platforms", "cpu")
-    packing._FEW_ROWS = packing._MANY_ROWS  # An accelerator's batches.
-    packing.program_of = lambda *_: _no_work  # type: ignore[assignment]
+    buckets._CPU_ROWS = buckets._MANY_ROWS  # An accelerator's batches.
+    entry._CPU_GROUP = entry._ACCELERATOR_GROUP
+    buckets.program_of = _without_work  # type: ignore[assignment]
     answer.put(work(argument))
 
 

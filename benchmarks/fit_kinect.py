@@ -38,8 +38,8 @@ class Sample(NamedTuple):
 def seen(lines: jax.Array, context: jax.Array, lengths: jax.Array, error: jax.Array) -> Sample:
     zero = 0 * lines[:, 0, 0]
     sensor = prior.LimbStatistics(lengths, zero, 0 * lines[:, 0], zero)
-    sight = prior.on_trunk_axes(lines, 1 + 0 * lines[..., 0], sensor, lambda *_: context)
-    return Sample(sight.pose, unrotate(sight.axes, unit(error[0]) - unit(error[1])))
+    view = prior.on_trunk_axes(lines, 1 + 0 * lines[..., 0], sensor, lambda *_: context)
+    return Sample(view.pose, unrotate(view.axes, unit(error[0]) - unit(error[1])))
 
 
 def sample(take: Take, recovered: np.ndarray) -> Sample:

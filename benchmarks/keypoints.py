@@ -11,7 +11,7 @@ import jax
 import numpy as np
 import tyro
 
-from kinematics import Observation, per_joint, recover
+from kinematics import HUMAN, Observation, per_joint, recover
 
 FOCAL_PIXELS, DISTANCE, FRAMES = 1000, 4.0, 150
 TURNS = np.array([np.eye(3), [[0, 0, -1], [0, 1, 0], [1, 0, 0]]])
@@ -39,7 +39,7 @@ def main(corpus: Path, /, clips: int = 40, noise_pixels: float = 3.0, seed: int 
     stored, rng = np.load(corpus), np.random.default_rng(seed)
     takes = [x for x in np.split(stored["positions"], stored["starts"][1:]) if len(x) >= FRAMES]
     truth = np.array([takes[k][:FRAMES] for k in rng.permutation(len(takes))[:clips]]) / 1000
-    truth -= truth.mean((1, 2), keepdims=True)
+    truth = truth[:, :, HUMAN.tree.same_place] - truth.mean((1, 2), keepdims=True)
     times = np.arange(FRAMES) / 30
     print("missing  triangulated  then recovered  from keypoints (mean error in mm)")
     for missing in (0, 0.1, 0.3):

@@ -15,8 +15,11 @@ from tests.conftest import ROOT
         ("live", r"1\.2 s: knee at (9\d|10\d) degrees, truly 100"),
         ("learn_weights", "Least trusted: elbow_left"),
         ("reprojection", r"10 frames converged; knees within [0-2]\."),
+        ("two_cameras", r"joints within [0-4]\.\d mm; [78]\d% seen by both"),
         ("toes", r"fit: .* within [01]\.\d degrees\nrecover: .* within [01]\."),
-        ("end_to_end", r"step 20: loss 0\.0\d\d, offsets up to [1-9]"),
+        pytest.param(
+            "end_to_end", r"step 20: loss 0\.0\d\d, offsets up to [1-9]", marks=pytest.mark.slow
+        ),
     ],
 )
 def test_example(name, expected, tmp_path, monkeypatch, capsys, request):

@@ -37,7 +37,7 @@ LIMB_OF_LINE = np.array([0, 1, 0, 1, 2, 3, 2, 3])
 
 
 class Example(NamedTuple):
-    sight: prior.TrunkView
+    view: prior.TrunkView
     truth: jax.Array
     is_online: jax.Array
 

@@ -54,7 +54,7 @@ def bends(lines: jax.Array) -> jax.Array:
 
 
 def loss(network: Network, batch: Example) -> tuple[jax.Array, jax.Array]:
-    lines, doubt = batch.sight.belief(network(batch.sight.features, averaging(batch.is_online)))
+    lines, doubt = batch.view.belief(network(batch.view.features, averaging(batch.is_online)))
     miss, bend_miss = length(lines - batch.truth), jnp.abs(bends(lines) - bends(batch.truth))
     surprise = jax.lax.stop_gradient(miss) / doubt + jnp.log(doubt)
     return miss.mean() + 0.7 * bend_miss.mean() + 0.05 * surprise.mean(), bend_miss.mean()
@@ -93,7 +93,7 @@ def main(
         )
 
     steps = rounds * WINDOWS // BATCH
-    graph, weights = nnx.split(Network(draw(0).sight.features.shape[-1], nnx.Rngs(seed)))
+    graph, weights = nnx.split(Network(draw(0).view.features.shape[-1], nnx.Rngs(seed)))
     optimizer = optax.adamw(
         optax.warmup_cosine_decay_schedule(0, 1.5e-3, steps // 30, steps), weight_decay=0.02
     )

@@ -26,7 +26,7 @@ def _table(**values: float) -> Any:
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class RecoveryConfig:
-    """Metres, seconds and radians. A cost is a negative log likelihood, and a rate is one a second.
+    """Metres, seconds and radians. A cost is a negative log likelihood; a rate, a cost a second.
 
     A table maps joints' or angles' names, with or without their side, to values.
     """
@@ -35,15 +35,18 @@ class RecoveryConfig:
     noise_floor: float = 0.003
     """No tracker is credited with less noise: it also stands for what the model cannot express."""
     model_error: float = 0.005
+    """How far the rigid body is from a person's joints, for the priors on angles."""
     importance: ByName = _table(
         others=1.0, spine_mid=0.3, spine_shoulder=0.3, hand=0.55, foot=0.55, neck=0.3
     )
-    """Trackers place the spine loosely, and hands and feet noisily."""
+    """Each joint's weight. Trackers place the spine loosely, and hands and feet noisily."""
 
     jitter_allowance: float = 0.9
+    """The share of limb lengths' frame-to-frame variance that is put down to jitter."""
     least_slow_error: float = 0.004
-    """Limbs' lengths that drift by less show no real tracker. From `full_slow_error` they do."""
+    """Limb lengths that drift by less mean a simulation or motion capture."""
     full_slow_error: float = 0.008
+    """From this drift on, the parts for real trackers act in full."""
     slow_share: float = 0.75
     """How much of the slow error counts as noise to be smoothed."""
     smoothing: float = 1.0
@@ -56,75 +59,108 @@ class RecoveryConfig:
     kinect_strength: float = 1.0
     """How much is taken of the correction that was fitted to Kinect v2, for that tracker alone."""
     rebuilding: float = 0.7
-    """How far a real tracker's limbs are given their true lengths along their own directions."""
+    """From 0 to 1: how fully a real tracker's limbs are rescaled to their median lengths."""
     correction_seconds: float = 0.3
+    """The time constant over which these corrections are averaged."""
 
     # The floor
     floor_stiffness: float = 10.0
+    """The weight against sinking under the floor, relative to a well-tracked joint's."""
     floor_depth: float = 0.12
-    """How far under a standing ankle another joint may be, and how far an ankle itself."""
+    """How far under a standing ankle's height any other joint may be."""
     ankle_give: float = 0.02
+    """How far under that height an ankle may be."""
     planted_speed: float = 0.15
+    """A low foot that is slower than this is in stance."""
     planted_braking: float = 15000.0
+    """Added to `braking` for a foot in stance."""
 
     # Uncertainty
     doubt_scale: float = 1.05
+    """Multiplies the slow error in the stated uncertainty, so that it covers real errors."""
     doubt_per_scatter: float = 4.0
+    """Where the prior cannot judge: a bone's error, in units of limb lengths' scatter."""
     gross_error: float = 0.09
-    """A joint whose bone is in doubt by this many metres is not valid."""
+    """A joint is not valid if its bone's direction makes it uncertain by this much."""
 
     # Swaps of left and right
     swap_cost: float = 3.0
+    """Of each change between the tracker's labels and their mirror image."""
     swapped_rate: float = 10.0
+    """Of taking the labels to be swapped."""
     anatomy_rate: float = 20.0
+    """Added to that rate as far as anatomy agrees with the labels, and else subtracted."""
     pair_speed: float = 1.5
     """How fast the line between two twin joints may change."""
     most_pair_cost: float = 4.5
+    """Caps one pair's cost for one step, so that an outlier cannot decide a swap."""
 
-    # Wrongly guessed joints
+    # Outliers: joints that the tracker guessed wrongly
     jump_cost: float = 9.0
+    """Of a joint's becoming an outlier, or ceasing to be one."""
     drift_cost: float = 3.3
+    """Added where that happens without a jump."""
     most_jump_cost: float = 25.0
+    """Caps the cost of a jump that is taken for real movement."""
     wrong_rate: float = 6.0
+    """Of being an outlier."""
     real_wrong_rate: float = 4.0
-    """More, for real trackers, whose jumps are often returns to the truth."""
+    """Added for real trackers, whose jumps are often returns to the truth."""
     bone_rate: float = 15.0
+    """Subtracted for each unit by which the joint's bone has the wrong length."""
     jump_sigmas: float = 1.5
+    """A step's usual error, in units of the jitter."""
     jump_per_travel: float = 0.3
+    """Its further error, as a share of the neighbouring steps' length."""
     jump_acceleration: float = 12.0
+    """Its further error, as the acceleration that a person may well have."""
     bone_slack: float = 0.015
+    """A bone's length may be off by this much, however steady it usually is."""
     least_trust: float = 0.01
+    """An outlier's weight."""
     cauchy_sigmas: float = 2.2
     """A joint this many sigmas from the estimate, plus `cauchy_slack`, has half its weight."""
     cauchy_slack: float = 0.03
+    """Added in quadrature, so that a clean recording's small misfits are not outliers."""
     wrong_step_weight: float = 1.4
+    """Of the velocity term, for outliers whose frame-to-frame steps are still reliable."""
     wrong_step_sigmas: float = 4.5
+    """Its Cauchy scale, in units of the jitter."""
 
     # The prior on joints' paths
     acceleration_gain: float = 0.014
-    """The acceleration prior's density, in seconds, for each m^2/s^4 of activity nearby."""
+    """The acceleration prior's density, in seconds, for each m^2/s^4 of activity nearby.
+    A joint's activity is its mean squared acceleration."""
     least_acceleration: float = 1.5
+    """The root of the least activity that any joint is credited with."""
     first_acceleration: float = 15.0
+    """The root of the activity that the first round of smoothing assumes."""
     activity_seconds: float = 0.06
+    """The time constant over which activity is averaged."""
     whole_body_share: float = 0.2
+    """The share of all joints' mean activity that is added to each one's."""
     real_activity: float = 1.5
-    """The share of its apparent activity that a real tracker's joint is credited with."""
+    """Multiplies a real tracker's activity, since it has smoothed its joints already."""
     fast_share: float = 0.75
-    """The share of video's other fast movement that counts as activity too."""
+    """The share of video's movement above about 3 Hz that counts as activity."""
     tremor_seconds: float = 0.9
+    """The time constant over which tremor is detected."""
     least_opposition: float = 0.24
-    """From 0 to 1: how opposite to itself, half a period on, shaking must be."""
+    """Tremor has at least this negative autocorrelation at half its period."""
     tremor_gain: float = 45.0
+    """Multiplies a tremor's activity, so that smoothing leaves it whole."""
     braking: float = 1.2
     """A weak prior on speed, in s/m^2, so that a joint lost for long does not sail away."""
 
     # The priors on angles
     angle_seconds: float = 0.055
+    """The time constant of an angle's recent course."""
     real_model_error: float = 0.028
+    """Added in quadrature to `model_error` for a real tracker."""
     depth_camera_seconds: float = 0.07
     """How much longer a depth camera's angles are averaged than `angle_seconds`."""
     brisk_acceleration: float = 2.0
-    """From about here a depth camera's angles are let go, or a stride would lose its range."""
+    """Above this, a depth camera's angles are smoothed less, so a stride keeps its range."""
     bend_stiffness: float = 0.1
     """Holds a depth camera's knees and elbows to the bend that it saw, in m^2/rad^2."""
     depth_camera_error: float = 0.045
@@ -168,34 +204,49 @@ class RecoveryConfig:
 
     # ADMM
     smoothing_rounds: int = _static(3)
+    """Of smoothing each path on its own, before the body is fitted."""
     fitting_rounds: int = _static(10)
+    """Each is one Gauss-Newton step on the poses, and one smoothing of the paths."""
     penalty: float = 0.37
+    """Ties each path to the body's joint, relative to that joint's weight."""
     least_penalty: float = 0.067
+    """Added to the weight first, so that a lost joint is tied too."""
     over_relaxation: float = 1.5
+    """From 1 to 2; more than 1 speeds convergence."""
     damping: float = 0.003
+    """Of the Gauss-Newton step, in m^2/rad^2."""
 
     # The paper's eq. 2
     invalid_weight: float = 0.05
     """Its lambda_w over lambda_r. The paper says only that this is much less than 1."""
     longest_jump: float = 0.3
+    """A joint that moves farther in one frame is invalid."""
     bone_tolerance: float = 0.3
+    """So is one whose bone's length is off by more than this share."""
     short_bone: float = 0.15
+    """Bones up to this length have `short_bone_tolerance` instead."""
     short_bone_tolerance: float = 0.05
+    """In metres."""
     limit_tolerance: float = 0.25
     """Radians by which a limb's bone may point outside its joint's range."""
 
     # Online
     coasting_seconds: float = 0.2
+    """The time constant with which an unseen joint's velocity dies away."""
     agitation: float = 2.0
     """The diffusion of a still joint's velocity, in m^2/s^3."""
     agitation_per_speed: float = 8.0
+    """Added for each m^2/s^2 of the joint's squared speed."""
     gate_sigmas: float = 5.0
+    """A joint this far from the Kalman filter's prediction has a quarter of its weight."""
     bone_sigmas: float = 3.3
+    """So has one whose bone's length is off by this many standard deviations."""
     real_bone_sigmas: float = 20.0
     """Wider, because a real tracker's limb often has the wrong length and the right direction."""
     online_steadiness: float = 0.2
     """How much a real tracker's angles are held to the last pose, which also makes them lag."""
     feedback: float = 0.5
+    """The share of the way by which the filter's joints move to the fitted body's."""
 
     def check(self, tree: Tree) -> None:
         """Not on construction, because JAX builds pytrees of placeholders too."""

@@ -62,6 +62,7 @@ def test_optax_descent_serves_the_offline_methods(method):
         bioskel.recover(noisy, method="online", solver="adam")
 
 
+@pytest.mark.slow
 def test_traced_recovery_equals_packed_recovery_and_its_gradient_is_right(quick_to_compile):
     points, rng = spoiled("kick", frames=60), np.random.default_rng(0)
     points[20:40] = np.nan
