@@ -23,7 +23,8 @@ def reprojection(position: jax.Array, keypoints: jax.Array) -> jax.Array:
 
 bend = np.linspace(10, 100, 10)
 truth = simulation.film(simulation.pose_angles({"hip_flexion": bend, "knee_flexion": bend}, 10))
-keypoints = np.random.default_rng(0).normal(jax.vmap(jax.vmap(project))(truth))
+noise = np.random.default_rng(0).normal(size=(10, 2, 23, 2)).swapaxes(1, 2)
+keypoints = np.asarray(jax.vmap(jax.vmap(project))(truth)) + noise
 keypoints[::2, 3, 0] = np.nan  # Frame, joint, camera: the first camera often misses the head.
 
 # With no 3D targets, the search starts from someone who stands 3 m away and faces the camera.

@@ -28,6 +28,8 @@ _STEPS = 8
 _LEAST_ROUNDNESS = 1e-3
 # Under one half, so that a joint which no cost places on its own is reported as inferred.
 _GUESS_CONFIDENCE = 0.4
+# A frame whose data are all missing costs no more than this.
+_NO_COST = 1e-8
 
 
 class Placed(NamedTuple):
@@ -110,6 +112,6 @@ def fit_costs(data: tuple[Any, ...], setup: Setup) -> Placed:
     )
     start = rest._replace(root_position=places[jnp.nan_to_num(costs, nan=jnp.inf).argmin(0)])
     points = forward_kinematics(GaussNewton()(start, problem).pose, lengths, skeleton)
-    has_data = (costs > 0).any(0)[..., None, None]
+    has_data = (costs > _NO_COST).any(0)[..., None, None]
     ones = jnp.ones(shape[:-1])
     return Placed(jnp.where(has_data, points, jnp.nan), _GUESS_CONFIDENCE * ones, ones)
