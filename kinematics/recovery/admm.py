@@ -20,7 +20,7 @@ from kinematics.runtime.tiles import Tiles
 from kinematics.runtime.xla import stored
 from kinematics.solvers.gauss_newton import take_steps
 from kinematics.solvers.problem import Frames, Problem
-from kinematics.temporal.smoothing import Differences, Track, averager
+from kinematics.temporal.smoothing import Differences, Track, low_pass
 
 
 class Objective(NamedTuple):
@@ -77,7 +77,6 @@ def minimise(
     fixed = angles._replace(preferred=0 * start).together_with(bends)
     course_share = angles.together_with(bends._replace(preferred=0 * start)).preferred
     seconds = config.angle_seconds + config.depth_camera_seconds * tracker.is_depth_camera
-    recent = averager(along, seconds[..., None, None])
     unit = objective.cost_unit[..., None, None]
     weights, stiffness = unit[..., None] * weights, unit * fixed.stiffness
     constants = tracker.bone_lengths, weights, stiffness, tape.cost_data, tape.placement
@@ -88,7 +87,8 @@ def minimise(
         targets = relaxed - state.dual
         sunk = stored(jnp.maximum(level - planes_dot(targets, up), 0))
         targets = as_track(stored(targets + share * sunk * up), joints)
-        preferred = fixed.preferred + course_share * recent(tiles.join(state.pose.angles))
+        course = low_pass(tiles.join(state.pose.angles), along, seconds[..., None, None])
+        preferred = fixed.preferred + course_share * course
         targets, preferred = tiles.split((targets, stored(preferred)))
         springs = AngleSprings(preferred, stiffness)
         frames = Frames(lengths, PointTargets(targets, weights), springs, data)

@@ -13,7 +13,7 @@ from kinematics.recovery.setup import Setup
 from kinematics.recovery.tape import Tape
 from kinematics.runtime.planes import Planes, as_planes, as_track, planes_dot
 from kinematics.runtime.xla import stored
-from kinematics.temporal.smoothing import Differences, Track, low_pass, smooth
+from kinematics.temporal.smoothing import Differences, Track, differences, low_pass, smooth
 
 
 def _inlier_weight(term: RobustTerm, residual: Planes) -> Planes:
@@ -92,9 +92,10 @@ def presmooth(
     def one_round(_: Array, state: tuple[Planes, Planes]) -> tuple[Planes, Planes]:
         better = stored(with_activity(state[1]).smoothed(state[0], state[0], 0.0))
         acceleration = along.acceleration(stored(along.velocity(better)))
-        own = low_pass(planes_dot(acceleration, acceleration), along, config.activity_seconds)
-        whole_body = as_planes(as_track(own, joints).mean(-2, keepdims=True), joints)
-        return better, credit * (own + config.whole_body_share * whole_body)
+        own = as_track(planes_dot(acceleration, acceleration), joints)
+        own = low_pass(own, differences(tape.clock), config.activity_seconds)
+        own += config.whole_body_share * own.mean(-2, keepdims=True)
+        return better, credit * as_planes(own, joints)
 
     first = start, jnp.full_like(least, config.first_acceleration**2)
     estimate, activity = jax.lax.fori_loop(0, config.smoothing_rounds, one_round, first)

@@ -30,7 +30,9 @@ class Segments(NamedTuple):
 
     def mean(self, values: Array, known: Array) -> Array:
         """Zero where nothing is `known`, as is a quantile, since NaN would spoil gradients."""
-        return self.sum(jnp.where(known, values, 0.0)) / jnp.maximum(self.sum(known), 1)
+        pairs = jnp.stack(jnp.broadcast_arrays(jnp.where(known, values, 0.0), known), 2)
+        total, count = jnp.unstack(self.sum(pairs), axis=2)
+        return total / jnp.maximum(jax.lax.stop_gradient(count), 1)
 
     def quantile(self, values: Array, known: Array, share: ArrayLike) -> Array:
         """Interpolated, as NumPy's."""
@@ -45,7 +47,8 @@ class Segments(NamedTuple):
         same_clip = jnp.expand_dims(self.same_clip, range(2, values.ndim))
         upper = jnp.where(same_clip, above, most).min(1, keepdims=True)
         upper = jnp.where(self.sum(keys <= lower) > jnp.ceil(place), lower, upper)
-        low, high = (self.mean(values, known & (keys == key)) for key in (lower, upper))
+        is_either = known[:, :, None] & (keys[:, :, None] == jnp.stack([lower, upper], 2))
+        low, high = jnp.unstack(self.mean(values[:, :, None], is_either), axis=2)
         return low + place % 1 * (high - low)
 
     def _select_by_bits(self, keys: Array, place: Array) -> Array:

@@ -1,6 +1,5 @@
 """Penalised least squares along time: one pentadiagonal system for each channel."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -13,6 +12,8 @@ from kinematics.temporal.recurrences import accumulate, solve_banded
 Track = Float[Array, "time ..."]
 Term = tuple[Track, Track]
 """A weight w and a pull p, for the cost w x^2 / 2 - p x."""
+# Seconds over which every average fades to nothing.
+_ENDLESS = 1e9
 
 
 class Differences(NamedTuple):
@@ -52,23 +53,23 @@ def smooth(along: Differences, place: Term, velocity: Term, acceleration: Term) 
     return solve_banded(diagonal, first, earlier(c * ahead * back), force)
 
 
-def averager(along: Differences, seconds: Array | float) -> Callable[[Track], Track]:
-    """Gives a track's exponentially weighted mean of the past and the future, within each clip."""
-    fade = stored(jnp.where(along.rate > 0, jnp.exp(-along.duration / seconds), 0.0))
-    # The future is summed beside the past, in reverse order, so that one loop serves both.
-    fades = stored(jnp.stack([fade, later(fade)[::-1]], 1))
+def low_pass(track: Track, along: Differences, seconds: Array | float) -> Track:
+    """The exponentially weighted mean of the past and the future, within each clip."""
+
+    def both_ways(values: Array, backward: Array) -> Array:
+        """The future lies beside the past, in reverse order, so that one loop sums both."""
+        return jnp.stack([values, backward[::-1]], 1)
 
     def add(past: tuple[Array, Array], frame: tuple[Array, Array]) -> tuple[Array, Array]:
         return past[0] * frame[0], frame[0] * past[1] + frame[1]
 
-    def sums(values: Track) -> Track:
-        both = accumulate(add, (fades, jnp.stack([values, values[::-1]], 1)))[1]
-        past, future = jnp.unstack(both, axis=1)
-        return past + future[::-1] - values
-
-    share = stored(1 / sums(jnp.ones_like(fade)))
-    return lambda track: sums(stored(track)) * share
-
-
-def low_pass(track: Track, along: Differences, seconds: Array | float) -> Track:
-    return averager(along, seconds)(track)
+    gaps = jnp.where(along.rate > 0, along.duration, _ENDLESS)
+    if jnp.ndim(seconds):
+        gaps, seconds = gaps / seconds, 1.0
+    fades = jnp.exp(-stored(both_ways(gaps, later(gaps))) / seconds).reshape(len(track), 2, -1, 1)
+    # A last channel of ones sums the weights.
+    channels = track.reshape(len(track), gaps[0].size, -1)
+    channels = stored(jnp.pad(channels, ((0, 0), (0, 0), (0, 1)), constant_values=1))
+    past, future = jnp.unstack(accumulate(add, (fades, both_ways(channels, channels)))[1], axis=1)
+    sums = past + future[::-1] - channels
+    return (sums[..., :-1] / sums[..., -1:]).reshape(track.shape)
