@@ -30,7 +30,7 @@ from kinematics.temporal.timeline import FRAME_SECONDS
 Method = Literal["robust", "online", "paper", "frame"]
 OFFLINE = {"robust": recover_robustly, "paper": follow_paper, "frame": fit_each_frame}
 # `recover_all` takes clips in groups of about so many frames for each device.
-_CPU_GROUP, _ACCELERATOR_GROUP, _GROUPS_AHEAD = 1 << 13, 110_000, 2
+_CPU_GROUP, _ACCELERATOR_GROUP, _GROUPS_AHEAD = 1 << 14, 110_000, 2
 
 
 def recover(

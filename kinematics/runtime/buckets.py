@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Bool, Int
 
-from kinematics.runtime.devices import sharded
+from kinematics.runtime.devices import replicated, sharded
 from kinematics.runtime.programs import Program
 from kinematics.runtime.xla import is_for_cpu, loops_as_kernels
 
@@ -103,8 +103,9 @@ class Packed(NamedTuple):
         cells = jax.tree.map(lambda x: np.pad(x, ((0, -count % rows), (0, 0))), cells)
         # Calls return at once, so the next rows are filled while the devices work.
         with jax.enable_x64(False):
+            setup = replicated(self.setup, self.devices)
             calls = [
-                program(fill(some), self.setup, users_code=self.setup.has_users_code)
+                program(fill(some), setup, users_code=self.setup.has_users_code)
                 for k in range(0, count, rows)
                 for some in [Cells._make(x[k : k + rows] for x in cells)]
             ]

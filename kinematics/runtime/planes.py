@@ -8,6 +8,9 @@ from jaxtyping import Array, Float
 
 from kinematics.runtime.xla import inner, stored
 
+# Lanes are repeated up to a multiple of this, so that no loop has a scalar remainder.
+_VECTOR_LANES = 8
+
 Values = TypeVar("Values")
 Planes = Float[Array, "time _ lanes"]
 """A plane for each of a vector's components, with a lane for each joint of each row."""
@@ -18,13 +21,16 @@ def as_planes(tracks: Values, joints: int) -> Values:
 
     def lay_out(track: Array) -> Array:
         whole = jnp.broadcast_to(track, (*track.shape[:2], joints, track.shape[-1]))
-        return stored(jnp.moveaxis(whole, -1, 1).reshape(len(track), track.shape[-1], -1))
+        lanes = jnp.moveaxis(whole, -1, 1).reshape(len(track), track.shape[-1], -1)
+        spare = -lanes.shape[-1] % _VECTOR_LANES
+        return stored(jnp.concatenate([lanes, lanes[..., :spare]], -1))
 
     return jax.tree.map(lay_out, tracks)
 
 
 def as_track(values: Planes, joints: int) -> Float[Array, "time rows joints _"]:
-    return jnp.moveaxis(values.reshape(*values.shape[:2], -1, joints), 1, -1)
+    used = values[..., : values.shape[-1] // joints * joints]
+    return jnp.moveaxis(used.reshape(*values.shape[:2], -1, joints), 1, -1)
 
 
 def planes_dot(a: Planes, b: Planes) -> Float[Array, "time 1 lanes"]:

@@ -31,11 +31,19 @@ def repeatable(platform: str) -> dict[str, bool]:
 
 
 def compiler_options(platform: str) -> dict[str, Any]:
-    """For our own programs. On a CPU, these take a third off compiling, and nothing off speed."""
+    """For our own programs."""
     if platform != "cpu":
         return repeatable(platform)
-    emitters = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
-    return {"xla_cpu_parallel_codegen_split_count": 2, **emitters}
+    # Their kernels are too small to gain from several threads.
+    options = {
+        "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+        "xla_cpu_multi_thread_eigen": False,
+        "xla_cpu_parallel_codegen_split_count": 2,
+    }
+    if jax.__version_info__ >= (0, 11):
+        return options
+    # The older emitters, which JAX 0.11 lacks, take a third off compiling and a tenth off speed.
+    return options | {"xla_cpu_use_fusion_emitters": False}
 
 
 def _holds(kind: type, values: Any) -> bool:

@@ -110,6 +110,7 @@ def test_an_accelerator_takes_a_small_batch_for_small_work(clips, rows, monkeypa
 
     taken, runner = [], buckets.Packed(SETUP, [SimpleNamespace(platform="gpu")])
     monkeypatch.setattr(buckets, "program_of", lambda *_: program)
+    monkeypatch.setattr(buckets, "replicated", lambda values, _: values)
     cells, firsts = runner.lay_out(np.full(clips, 300), 512, 300)
     places = runner.map(None, lambda cells: cells.place, cells)
     assert taken == rows
