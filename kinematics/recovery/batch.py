@@ -168,7 +168,7 @@ class _Batch(NamedTuple):
 
 
 def _describe(batch: _Batch, runner: Runner) -> Tracker:
-    """Each clip's tracker, from up to 1,024 of its frames."""
+    """Each clip's tracker, from up to 2,048 of its frames."""
     count, hops = batch.selection.count, windows.sample_hops(batch.selection)
     lengths = (count // hops).clip(1, SAMPLE_FRAMES)
     cells, firsts = runner.lay_out(lengths, SAMPLE_FRAMES, batch.clips.longest, BLOCK_FRAMES)

@@ -104,8 +104,8 @@ def _recover_padded(
     columns = observation.positions, observation.confidence, times, data
     flat = jax.tree.map(lambda x: x.reshape(-1, *x.shape[len(batch) + 1 :]), columns)
     numbers = xp.arange(prod(batch))
-    clips = Clips(*flat, numbers.repeat(frames), numbers * frames, counts.ravel(), frames)
-    clips = clips._replace(has_positions=has_positions)
+    layout = numbers.repeat(frames), numbers * frames, counts.ravel(), frames
+    clips = Clips._make([*flat, *layout, has_positions])
     solved = recover_clips(clips, bone_lengths, OFFLINE[method], setup, runner)
     return solved.motion(xp.arange(times.size).reshape(times.shape), numbers.reshape(batch))
 
@@ -224,7 +224,7 @@ def _checked_counts(counts: Any, observation: Observation, is_traced: bool) -> A
 
 def _one_clip(observation: Observation, tree: Tree) -> Observation:
     """A copy, since the caller may fill the same arrays with the next clip."""
-    positions, times, confidence = _checked(observation, tree, np)
+    positions, times, confidence = map(np.asarray, _checked(observation, tree, np))
     if times.ndim > 1:
         raise ValueError(f"positions have shape {positions.shape}; for a batch, use `recover`")
     if not (times[1:] > times[:-1]).all():

@@ -92,7 +92,7 @@ def _principal_axes(
     def turn(axes: Array, _: None) -> tuple[Array, None]:
         own = on(axes, fixed)
         angle = jnp.arctan(2 * own[..., 0, 1] / (own[..., 0, 0] - own[..., 1, 1] + 1e-30)) / 2
-        return compose(axes, compose(about_axis(np.eye(3)[2], angle), _NEXT_AXES)), None
+        return compose(axes, compose(about_axis(np.eye(3)[2], angle), jnp.array(_NEXT_AXES))), None
 
     axes = jax.lax.scan(turn, jnp.eye(3) + 0 * fixed, length=_JACOBI_TURNS)[0]
     order = jnp.diagonal(on(axes, fixed), 0, -2, -1).argsort(-1)

@@ -18,8 +18,9 @@ _FEWEST_JOINTS = 4
 class Observation(NamedTuple):
     """A tracker's joints, mapped onto the model's. `recover` allows leading batch axes."""
 
-    positions: Float[Any, "*batch frames joints 3"] | None
-    """Metres, right-handed; NaN for a lost joint. None if costs give all the evidence."""
+    positions: Any
+    """(*batch, frames, joints, 3) in metres, right-handed, with NaN for a lost joint. None if
+    costs give all the evidence."""
     times: Float[Any, "*#batch frames"]
     """Seconds, increasing."""
     confidence: Float[Any, "*batch frames joints"] | None = None

@@ -14,7 +14,7 @@ from kinematics.model.rotations import compose, rotate, unrotate
 from kinematics.model.skeleton import Limits, Pose, Skeleton
 from kinematics.model.tree import Tree
 from kinematics.recovery import kinect, prior
-from kinematics.recovery.config import RecoveryConfig
+from kinematics.recovery.config import RecoveryConfig, by_angle
 from kinematics.runtime.xla import array_library
 from kinematics.solvers.problem import Frames, OpenCost, Problem, Solver, open_costs
 
@@ -97,7 +97,7 @@ class Setup:
 
     @property
     def importance(self) -> Float[Array, " joints"]:
-        return self.config.importance[:, 0]
+        return by_angle(self.config.importance, self.tree)[:, 0]
 
     def fit(
         self,
@@ -123,6 +123,6 @@ class Setup:
         steadiness: ArrayLike = 1.0,
     ) -> AngleSprings:
         """Pulls each angle to its recent `course` and to neutral, against data of that variance."""
-        steady = steadiness * variance / self.config.wobble**2
-        stiffness = steady + variance / self.config.angle_range**2
+        steady = steadiness * variance / by_angle(self.config.wobble, self.tree) ** 2
+        stiffness = steady + variance / by_angle(self.config.angle_range, self.tree) ** 2
         return angle_springs(course.shape, course * steady / stiffness, stiffness)

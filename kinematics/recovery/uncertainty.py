@@ -4,6 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from kinematics.recovery.config import by_angle
 from kinematics.recovery.setup import Setup
 from kinematics.recovery.tracker import Tracker
 from kinematics.runtime.xla import sin_cos
@@ -47,5 +48,5 @@ def angle_uncertainty(
     twist = jnp.where(is_limb, (bone[..., child] + bone[..., child[child]]) / bend, swing)
     measured = jnp.stack([swing, swing, twist], -1) + _LEAST**2
     # No angle is less sure than it is before any measurement.
-    before = jnp.minimum(setup.config.angle_range, 1.0) ** 2
+    before = jnp.minimum(by_angle(setup.config.angle_range, tree), 1.0) ** 2
     return jnp.sqrt(1 / (1 / measured + 1 / before)) * tree.movable

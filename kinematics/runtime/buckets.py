@@ -92,8 +92,8 @@ class Packed(NamedTuple):
         latest[firsts[pieces]] = firsts[pieces]
         owner = np.zeros_like(latest)
         owner[firsts[pieces]] = pieces
-        piece = owner[np.maximum.accumulate(latest)].reshape(-1, width)
-        return _cells(piece, firsts, lengths), firsts
+        by_cell = owner[np.maximum.accumulate(latest)].reshape(-1, width)
+        return _cells(by_cell, firsts, lengths), firsts
 
     def map(self, function: Callable[..., Any], fill: Callable[..., Any], cells: Cells) -> Any:
         count, rows = len(cells.piece), _CPU_ROWS

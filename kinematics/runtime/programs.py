@@ -87,7 +87,8 @@ class Program:
             work = lowered.as_text().replace(name, "")
         path = self._path(work, devices)
         if path and (stored := _read(path)):
-            return deserialize_and_load(*pickle.loads(stored), devices[0].client, devices)
+            code, inputs, outputs = pickle.loads(stored)
+            return deserialize_and_load(code, inputs, outputs, devices[0].client, devices)
         executable = (lowered or flat.lower(*leaves)).compile(compiler_options(devices[0].platform))
         # Tracing may have loaded a file that was edited meanwhile.
         if path and source_digest(KINEMATICS):

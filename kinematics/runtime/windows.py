@@ -13,7 +13,7 @@ from jaxtyping import Bool, Float, Int
 from kinematics.runtime.xla import array_library
 from kinematics.temporal.timeline import FRAME_SECONDS, LONGEST_BRIDGED_GAP
 
-WINDOW_FRAMES, SAMPLE_FRAMES = 512, 1024
+WINDOW_FRAMES, SAMPLE_FRAMES = 512, 2048
 _CONTEXT_SECONDS, _CONTEXT_FRAMES = 1.0, (8, WINDOW_FRAMES // 4)
 # A long clip's statistics come from runs of so many frames, spread evenly over it.
 _RUN_FRAMES = 64

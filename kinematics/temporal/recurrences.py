@@ -49,7 +49,8 @@ def solve_banded(diagonal: Array, first: Array, second: Array, force: Array) -> 
     *bands, force = stored(
         [jnp.broadcast_to(x, shape).reshape(len(x), -1) for x in (diagonal, first, second, force)]
     )
-    solve = partial(_in_sequence if is_for_cpu() else _by_halving, *jax.lax.stop_gradient(bands))
+    diagonal, first, second = jax.lax.stop_gradient(bands)
+    solve = partial(_in_sequence if is_for_cpu() else _by_halving, diagonal, first, second)
 
     def times(x: Band) -> Band:
         below = (bands[k] * jnp.roll(x, k, 0) + jnp.roll(bands[k] * x, -k, 0) for k in (1, 2))

@@ -41,7 +41,7 @@ class Segments(NamedTuple):
         most = bits.dtype.type(np.iinfo(bits.dtype).max)
         # Unsigned numbers in the order of the values.
         keys = jnp.where(known, jnp.where(jnp.signbit(values), ~bits, bits | ~(most >> 1)), most)
-        place = share * (self.sum(known) - 1)
+        place = (self.sum(known) - 1) * share
         lower = (self._select_by_bits if is_for_cpu() else self._select_by_sorting)(keys, place)
         above = jnp.where(keys > lower, keys, most).min(1)
         same_clip = jnp.expand_dims(self.same_clip, range(2, values.ndim))

@@ -53,6 +53,7 @@ def test_both_forms_of_the_recurrences_are_exact(frames, quick_to_compile):
         np.testing.assert_allclose(sums, faded, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_parallel_recovery_equals_sequential_in_far_fewer_trips(quick_to_compile):
     clips = [spoiled("kick", frames=200), take()[:1], drifting(stroll()), spoiled("wave")]
     clips[2][50:58, 5] = np.nan
