@@ -18,7 +18,7 @@ from kinematics.runtime.xla import array_library
 
 Limits = Float[Any, "joints 3 2"]
 Vector = Sequence[float] | Float[np.ndarray, "3"]
-LEFT_TO_RIGHT = np.array([1.0, -1.0, 1.0])
+LEFT_TO_RIGHT = np.array([1.0, -1.0, 1.0], np.float32)
 
 
 class Pose(NamedTuple):
