@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import islice
 from typing import NamedTuple, TypeVar
@@ -55,7 +55,8 @@ def _descent(name: str, steps: int) -> Descent:
     return Descent(optimizers[name](), steps)
 
 
-class Assembler(NamedTuple):
+@dataclass(frozen=True)
+class Assembler:
     """Puts a recording's motions together. It is small enough to send to a worker."""
 
     limits: Limits
