@@ -63,7 +63,7 @@ def through_command(files: list[Path]) -> float:
 def _pinned(cores: int, work: Callable[[Any], float], argument: Any, answer: Any) -> None:
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])
     jax.config.update("jax_platforms", "cpu")
-    buckets._CPU_ROWS = buckets._MANY_ROWS  # An accelerator's batches.
+    buckets._CPU_FRAMES = buckets._MANY_FRAMES  # An accelerator's batches.
     entry._CPU_GROUP = entry._ACCELERATOR_GROUP
     buckets.program_of = _without_work  # type: ignore[assignment]
     answer.put(work(argument))

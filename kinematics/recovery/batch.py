@@ -75,10 +75,11 @@ def recover_clips(
     return Solved(results, cell, batch.selection.present, tracker.bone_lengths)
 
 
-def describe(observation: Observation, setup: Setup) -> Tracker:
-    """The first stage alone, for one clip of NumPy arrays."""
+def describe(observation: Observation, setup: Setup, width: int = SAMPLE_FRAMES) -> Tracker:
+    """The first stage alone, for one NumPy clip. A smaller `width` must hold it whole."""
     batch = _Batch.of(end_to_end([observation]), setup)
-    return jax.tree.map(lambda x: x[0], _describe(batch, Packed(setup, jax.local_devices()[:1])))
+    runner = Packed(setup, jax.local_devices()[:1])
+    return jax.tree.map(lambda x: x[0], _describe(batch, runner, width))
 
 
 def end_to_end(observations: list[Observation]) -> Clips:
@@ -167,11 +168,11 @@ class _Batch(NamedTuple):
         )
 
 
-def _describe(batch: _Batch, runner: Runner) -> Tracker:
+def _describe(batch: _Batch, runner: Runner, width: int = SAMPLE_FRAMES) -> Tracker:
     """Each clip's tracker, from up to 2,048 of its frames."""
     count, hops = batch.selection.count, windows.sample_hops(batch.selection)
     lengths = (count // hops).clip(1, SAMPLE_FRAMES)
-    cells, firsts = runner.lay_out(lengths, SAMPLE_FRAMES, batch.clips.longest, BLOCK_FRAMES)
+    cells, firsts = runner.lay_out(lengths, width, batch.clips.longest, BLOCK_FRAMES)
 
     def fill(cells: Cells) -> tuple[_Rows, Any]:
         clip = cells.piece

@@ -261,7 +261,8 @@ class OnlineRecovery:
 
     def _describe(self, frames: Sequence[tuple[np.ndarray, np.ndarray, float]]) -> None:
         points, confidence, times = _stacked(frames)
-        tracker = describe(Observation(points, times, confidence), self._setup).on_input_axes()
+        recent = Observation(points, times, confidence)
+        tracker = describe(recent, self._setup, _REMEMBERED_FRAMES).on_input_axes()
         if self._calibrated is not None:
             tracker = tracker._replace(bone_lengths=np.asarray(self._calibrated, np.float32))
         self._tracker = jax.tree.map(jnp.asarray, tracker)

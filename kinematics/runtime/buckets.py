@@ -17,8 +17,8 @@ from kinematics.runtime.devices import replicated, sharded
 from kinematics.runtime.programs import Program
 from kinematics.runtime.xla import is_for_cpu, loops_as_kernels
 
-# Rows on each device in one call. An accelerator takes the few for work that fits in them.
-_CPU_ROWS, _FEW_ROWS, _MANY_ROWS = 1, 4, 256
+# Frames on each device in a call, but at least one row. Small work takes an accelerator's few.
+_CPU_FRAMES, _FEW_FRAMES, _MANY_FRAMES = 1, 2048, 1 << 17
 _CPU_FRAMES_TOGETHER = 2048
 _OPEN_ROWS = 8
 
@@ -96,10 +96,12 @@ class Packed(NamedTuple):
         return _cells(by_cell, firsts, lengths), firsts
 
     def map(self, function: Callable[..., Any], fill: Callable[..., Any], cells: Cells) -> Any:
-        count, rows = len(cells.piece), _CPU_ROWS
+        (count, width), frames = cells.piece.shape, _CPU_FRAMES
         if self.devices[0].platform != "cpu":
-            rows = _FEW_ROWS if count <= _FEW_ROWS * len(self.devices) else _MANY_ROWS
-        rows, program = rows * len(self.devices), program_of(function, tuple(self.devices))
+            is_small = count * width <= _FEW_FRAMES * len(self.devices)
+            frames = _FEW_FRAMES if is_small else _MANY_FRAMES
+        rows = max(frames // width, 1) * len(self.devices)
+        program = program_of(function, tuple(self.devices))
         cells = jax.tree.map(lambda x: np.pad(x, ((0, -count % rows), (0, 0))), cells)
         # Calls return at once, so the next rows are filled while the devices work.
         with jax.enable_x64(False):
