@@ -13,7 +13,8 @@ from kinematics.costs import REST_STIFFNESS, AnyCost, angle_springs, point_targe
 from kinematics.model.body import HUMAN
 from kinematics.model.skeleton import Limits, Pose, Skeleton
 from kinematics.runtime.programs import Program
-from kinematics.runtime.tiles import in_batches, is_eager
+from kinematics.runtime.tiles import in_batches
+from kinematics.runtime.xla import is_eager
 from kinematics.solvers.closures import OpenCost, open_costs
 from kinematics.solvers.descent import Descent
 from kinematics.solvers.first_guess import first_guess

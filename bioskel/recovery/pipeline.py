@@ -26,7 +26,6 @@ from kinematics import (
     recover_all,
 )
 from kinematics.recovery.entry import Method
-from kinematics.runtime.forks import refuse_broken_fork
 
 Item = TypeVar("Item")
 
@@ -95,7 +94,6 @@ class Recoverer(NamedTuple):
         return cls(options.method, limits, lengths, _solver(options), config, costs, zero)
 
     def run(self, observations: Iterable[Observation], config: RecoveryConfig) -> Iterator[Motion]:
-        refuse_broken_fork()
         arguments = self.method, self.limits, self.bone_lengths, self.solver
         return recover_all(observations, *arguments, config=config, costs=self.costs)
 

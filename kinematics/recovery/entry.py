@@ -23,7 +23,7 @@ from kinematics.recovery.setup import Setup, as_floats
 from kinematics.runtime.buckets import Packed, Traced
 from kinematics.runtime.forks import refuse_broken_fork
 from kinematics.runtime.workers import chunks, in_threads
-from kinematics.runtime.xla import is_transforming
+from kinematics.runtime.xla import is_eager
 from kinematics.solvers.problem import Solver
 from kinematics.temporal.timeline import FRAME_SECONDS
 
@@ -61,9 +61,7 @@ def recover(
         skeleton: `HUMAN`, or an extension of it.
     """
     setup = _setup(method, skeleton, limits, config, solver)
-    arguments = observation, bone_lengths, frame_counts, setup, costs
-    is_traced = is_transforming(arguments)
-    given = observation.positions
+    is_traced, given = not is_eager(), observation.positions
     has_positions = isinstance(given, jax.core.Tracer) or not (
         given is None or (costs and np.isnan(given).all())
     )
@@ -159,7 +157,7 @@ def estimate_bone_lengths(
     """Median lengths in metres. A bone never seen takes its twin's length, or else the skeleton's,
     scaled to the bones that were seen."""
     observation = Observation(positions, FRAME_SECONDS * np.arange(len(positions)))
-    if is_transforming((positions, skeleton)):
+    if not is_eager():
         return recover(observation, "frame", skeleton=skeleton).bone_lengths
     return describe(_checked(observation, skeleton.tree, np), Setup.checked(skeleton)).bone_lengths
 

@@ -10,7 +10,7 @@ from kinematics.model.rotations import dot, length, rotate, unit
 from kinematics.model.tree import Tree
 from kinematics.recovery.noise import Sample
 from kinematics.recovery.setup import Setup
-from kinematics.runtime.xla import ramp
+from kinematics.runtime.xla import adjugate, ramp
 
 # Someone stands straight if ankles and shoulders are this share of their bones' length apart.
 _STRAIGHT = 0.93
@@ -54,10 +54,8 @@ def find_floor(sample: Sample, tree: Tree) -> Floor:
     rise = dot(offsets, axis)[..., None]
     across = offsets - rise * axis
     scatter = clips.mean(across[..., None] * across[..., None, :], standing[..., None, None])
-    rows = scatter + _AXIS_WEIGHT * np.eye(3, dtype=np.float32)
-    adjugate = jnp.cross(jnp.roll(rows, -1, -2), jnp.roll(rows, -2, -2))
-    slope = rotate(adjugate, clips.mean(across * rise, standing[..., None]))
-    slope /= dot(rows[..., 0, :], adjugate[..., 0, :])[..., None]
+    cofactors, determinant = adjugate((scatter + _AXIS_WEIGHT * np.eye(3, dtype=np.float32)).T)
+    slope = rotate((cofactors / determinant).T, clips.mean(across * rise, standing[..., None]))
     up = unit(axis - slope)
     # A tracker that fails puts feet under the floor, not over it, so the higher ones count.
     heights = jnp.stack([dot(lower, up)] * 2, -1)

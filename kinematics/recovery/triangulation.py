@@ -16,7 +16,7 @@ from jaxtyping import Array, Float
 from kinematics.costs import angle_springs, point_targets
 from kinematics.model.forward import forward_kinematics, rest_pose
 from kinematics.recovery.setup import Setup
-from kinematics.runtime.xla import inner, stored
+from kinematics.runtime.xla import adjugate, inner, stored
 from kinematics.solvers.closures import position_residuals
 from kinematics.solvers.gauss_newton import GaussNewton
 from kinematics.solvers.problem import Frames, Problem
@@ -66,8 +66,8 @@ def triangulate(data: tuple[Any, ...], setup: Setup) -> Placed:
         points, _, gradient, curvature = best
         damping = jnp.where(is_better, damping / 10, 10 * damping.clip(1e-2))
         ridge = jnp.eye(3)[..., None, None, None] * damping * jnp.trace(curvature)
-        adjugate, determinant = _adjugate(curvature + ridge)
-        return points - jnp.nan_to_num(inner(gradient, adjugate) / determinant), damping, best
+        cofactors, determinant = adjugate(curvature + ridge)
+        return points - jnp.nan_to_num(inner(gradient, cofactors) / determinant), damping, best
 
     def search(winner: Any, start: Array) -> tuple[Any, None]:
         # The last search starts where the other joints are, in case a joint's own all went astray.
@@ -86,15 +86,9 @@ def triangulate(data: tuple[Any, ...], setup: Setup) -> Placed:
     return Placed(jnp.moveaxis(points, 0, -1), jnp.ones(shape), jnp.trace(curvature) / 3)
 
 
-def _adjugate(matrix: Float[Array, "3 3 *batch"]) -> tuple[Array, Array]:
-    """Of a symmetric matrix, with its determinant."""
-    rows = [jnp.cross(matrix[k - 2], matrix[k - 1], axis=0) for k in range(3)]
-    return jnp.stack(rows), inner(matrix[0], rows[0])
-
-
 def _is_round(curvature: Float[Array, "3 3 *batch"]) -> Array:
     """Whether the costs hold a joint in every direction."""
-    return _adjugate(3 * curvature / jnp.trace(curvature))[1] > _LEAST_ROUNDNESS
+    return adjugate(3 * curvature / jnp.trace(curvature))[1] > _LEAST_ROUNDNESS
 
 
 def fit_costs(data: tuple[Any, ...], setup: Setup) -> Placed:

@@ -5,7 +5,7 @@ every length. Under JAX's transformations, the batch's own shape is used.
 """
 
 from collections.abc import Callable, Sequence
-from functools import cache, wraps
+from functools import cache
 from typing import Any, NamedTuple
 
 import jax
@@ -15,7 +15,7 @@ from jaxtyping import Bool, Int
 
 from kinematics.runtime.devices import replicated, sharded
 from kinematics.runtime.programs import Program
-from kinematics.runtime.xla import is_for_cpu, loops_as_kernels
+from kinematics.runtime.xla import is_for_cpu
 
 # Frames on each device in a call, but at least one row. Small work takes an accelerator's few.
 _CPU_FRAMES, _FEW_FRAMES, _MANY_FRAMES = 1, 2048, 1 << 17
@@ -65,12 +65,7 @@ class Traced(NamedTuple):
 
 @cache
 def program_of(function: Callable[..., Any], devices: tuple[Any, ...]) -> Program:
-    @wraps(function)
-    def with_own_shapes(*arguments: Any) -> Any:
-        with loops_as_kernels(True):
-            return function(*arguments)
-
-    return Program(sharded(with_own_shapes, 0, devices), devices)
+    return Program(sharded(function, 0, devices), devices)
 
 
 class Packed(NamedTuple):

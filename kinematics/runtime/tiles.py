@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, TypeVar
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.extend.core import get_opaque_trace_state
 from jaxtyping import Array
 
 from kinematics.runtime.kernels import differentiated_as
@@ -113,13 +112,6 @@ def map_in_place(function: Callable[..., Result], shared: Any, arguments: Any, r
         return map_tiles(partial(function, shared), flat, 1)
 
     return restore(differentiated_as(padded, in_place)(shared, flat))
-
-
-def is_eager() -> bool:
-    """Whether no `jit`, `vmap` or `grad` is at work, not even on what a function closes over."""
-    state = get_opaque_trace_state()
-    with jax.core.eval_context():
-        return state == get_opaque_trace_state()
 
 
 def in_batches(program: Callable[..., Result], frames: Any, batch: tuple[int, ...]) -> Result:

@@ -1,6 +1,6 @@
 """Every workaround for XLA, each with the version that needs it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial, reduce
 from math import factorial
 from operator import add
@@ -9,15 +9,13 @@ from typing import Any, TypeVar
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.experimental.xla_metadata import set_xla_metadata
+from jax.extend.core import get_opaque_trace_state
 from jaxtyping import Array, Float
 
 Result = TypeVar("Result")
 
 compiling_for = jax.make_user_context(None)
 """`with compiling_for("gpu")` gives what is traced inside the forms that suit that platform."""
-loops_as_kernels = jax.make_user_context(False)
-"""Only for programs whose shapes we choose: XLA aborts if it simplifies such a loop away."""
 
 
 def is_for_cpu() -> bool:
@@ -46,30 +44,18 @@ def compiler_options(platform: str) -> dict[str, Any]:
     return options | {"xla_cpu_use_fusion_emitters": False}
 
 
-def _holds(kind: type, values: Any) -> bool:
-    return any(isinstance(leaf, kind) for leaf in jax.tree.leaves(values))
-
-
-def is_transforming(values: Any) -> bool:
-    """Whether `jit`, `vmap` or `grad` is at work. Under `jit` even a new array is a tracer."""
-    return _holds(jax.core.Tracer, values) or isinstance(
-        jax.device_put(np.int8(0)), jax.core.Tracer
-    )
+def is_eager() -> bool:
+    """Whether no `jit`, `vmap` or `grad` is at work, not even on what a function closes over."""
+    state = get_opaque_trace_state()
+    with jax.core.eval_context():
+        return state == get_opaque_trace_state()
 
 
 def array_library(*values: Any) -> Any:
     """NumPy unless a value is JAX's, which would compile anew for each length of clip."""
     is_plain = all(type(value) is np.ndarray for value in values)
-    return np if is_plain or not _holds(jax.Array, values) else jnp
-
-
-def tight_scan(visit: Callable[..., Any], start: Any, rows: Any, reverse: bool = False) -> Any:
-    """The outputs of a scan with little work in each step. On a CPU, XLA (0.10, 0.11) takes longer
-    to launch each operation than to do it, unless the whole loop is marked as one kernel."""
-    outputs = jax.jit(lambda x, y: jax.lax.scan(visit, x, y, reverse=reverse)[1])(start, rows)
-    if not loops_as_kernels.value:
-        return outputs
-    return set_xla_metadata(outputs, xla_cpu_small_call="true", inlineable="false")
+    has_jax = not is_plain and any(isinstance(x, jax.Array) for x in jax.tree.leaves(values))
+    return jnp if has_jax else np
 
 
 def ramp(value: Any, start: Any, end: Any) -> Any:
@@ -109,6 +95,12 @@ def inner(a: Array | np.ndarray, b: Array) -> Array:
 def product(a: Array, b: Array) -> Array:
     """Of matrices on the first two axes."""
     return inner(jnp.swapaxes(a, 0, 1)[:, :, None], b[:, None])
+
+
+def adjugate(matrix: Float[Array, "3 3 *batch"]) -> tuple[Array, Array]:
+    """Of a symmetric matrix, with its determinant. A stored program cannot call LAPACK."""
+    rows = [jnp.cross(matrix[k - 2], matrix[k - 1], axis=0) for k in range(3)]
+    return jnp.stack(rows), inner(matrix[0], rows[0])
 
 
 def stored(values: Result) -> Result:

@@ -12,7 +12,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from kinematics.runtime.xla import is_for_cpu, product, stored, tight_scan
+from kinematics.runtime.kernels import kernel_scan
+from kinematics.runtime.xla import is_for_cpu, product, stored
 
 Element = TypeVar("Element")
 Band = Float[Array, "time #lanes"]
@@ -32,7 +33,7 @@ def accumulate(
     """
     if is_for_cpu():
         first = jax.tree.map(lambda x: x[-1 if reverse else 0], frames)
-        return tight_scan(lambda *x: (join(*x),) * 2, first, frames, reverse)
+        return kernel_scan(lambda *x: (join(*x),) * 2, first, frames, reverse)[1]
     count, reach = len(jax.tree.leaves(frames)[0]), 1
     while reach < count:
         runs = frames
@@ -78,8 +79,8 @@ def _in_sequence(diagonal: Band, first: Band, second: Band, force: Band) -> Band
         x = y - owed
         return (owed_next + near * x, far * x), x
 
-    factors = tight_scan(factor, (zero,) * 5, (diagonal, first, second, force))
-    return tight_scan(substitute, (zero, zero), factors, reverse=True)
+    factors = kernel_scan(factor, (zero,) * 5, (diagonal, first, second, force))[1]
+    return kernel_scan(substitute, (zero, zero), factors, reverse=True)[1]
 
 
 class _Pairs(NamedTuple):

@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from kinematics import joints
+from kinematics.model.mass import centre_of_mass
 from kinematics.model.posture import Posture
 from kinematics.model.rotations import dot, length, unit
 from kinematics.temporal.timeline import Times, frame_seconds
@@ -34,9 +35,6 @@ _OF_BEND, _WIDE_STANCE = 1 / 3, np.radians(90)
 # Degrees: someone who sits with the feet flat has the knees and ankles this near to right angles.
 _SQUARE = 17
 _GRAVITY, _GRAVITY_SLACK, _FLIGHT_SECONDS = 9.81, 0.1, 0.2
-# Roughly the share of the body's mass that lies nearest to each joint, or to each pair.
-_MASS = {"hip": 0.3, "spine_mid": 0.2, "shoulder": 0.17, "head": 0.07, "knee": 0.14, "ankle": 0.06}
-_MASS |= {"elbow": 0.04, "wrist": 0.02}
 
 
 class BodyMotion(NamedTuple):
@@ -101,7 +99,7 @@ def flight(body: BodyMotion) -> Cue | None:
     half = round(_FLIGHT_SECONDS / 2 / step)
     if half < 2 or len(body.times) <= 2 * half:
         return None
-    centre = sum(mass * body.positions[:, joints(name)].mean(1) for name, mass in _MASS.items())
+    centre = centre_of_mass(body.positions)
     # A parabola through each stretch of frames.
     curvature = 2 * np.linalg.pinv(np.vander(step * np.arange(-half, half + 1), 3))[0]
     rising = -np.lib.stride_tricks.sliding_window_view(centre, len(curvature), 0) @ curvature
