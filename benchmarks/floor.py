@@ -51,7 +51,7 @@ def main(folder: Path, picture: Path | None) -> None:
         recordings += chosen
         floors += [plane([each.positions[0] for each in group])] * len(chosen)
     rows = {"input": [each.positions[0] for each in recordings]}
-    for name, config in (("no floor", RecoveryConfig(floor_stiffness=0.0)), ("robust", None)):
+    for name, config in (("no floor", RecoveryConfig(floor_strength=0.0)), ("robust", None)):
         rows[name] = [
             r.positions[0] for _, r in recover_recordings(recordings, RecoveryOptions(), config)
         ]

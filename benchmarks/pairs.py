@@ -15,10 +15,15 @@ import numpy as np
 import bioskel
 from bioskel.data.recording import Recording
 from kinematics import joints
+from kinematics.model.rotations import dot, length
+from kinematics.runtime.xla import array_library
 
 SCORED = joints("shoulder", "elbow", "wrist", "hip", "knee", "ankle")
 SHOULDERS, ELBOWS, WRISTS, HIPS, KNEES, ANKLES = np.arange(12).reshape(6, 2)
 SPAN_SECONDS, SMALLEST_RANGE = 3, 30
+# The takes on which constants are chosen, and those that share no person or movement with them.
+TUNING_TAKES = "m(01|03|05|07|09)_s(02|06|10)|freestyle1|acting"
+OTHER_TAKES = "m(02|04|06|08|10)_s0[48]|freestyle[23]"
 
 Figures = dict[str, float]
 
@@ -64,10 +69,10 @@ def limb_degrees(points: np.ndarray) -> np.ndarray:
         points[:, np.r_[a, b]] for a, b in ((HIPS, SHOULDERS), (KNEES, ELBOWS), (ANKLES, WRISTS))
     )
     trunk = (points[:, HIPS] - points[:, SHOULDERS]).mean(1, keepdims=True)
-    first = np.tile(middles - roots, (1, 2, 1))
-    second = np.concatenate([ends - middles, np.broadcast_to(trunk, roots.shape)], 1)
-    sine, cosine = np.linalg.norm(np.cross(first, second), axis=-1), (first * second).sum(-1)
-    return np.degrees(np.arctan2(sine, cosine))
+    xp = array_library(points)
+    first = xp.tile(middles - roots, (1, 2, 1))
+    second = xp.concatenate([ends - middles, xp.broadcast_to(trunk, roots.shape)], 1)
+    return xp.degrees(xp.arctan2(length(xp.cross(first, second)), dot(first, second)))
 
 
 def superposed(points: np.ndarray, onto: np.ndarray, resize: bool) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Recovery on real trackers, against marker-based motion capture of the same takes.
 
-python benchmarks/real_trackers.py PAIRS... [--parts] [--online] [--only PATTERN]
+python -m benchmarks.real_trackers PAIRS... [--parts] [--online] [--only PATTERN]
 
 pairs.py describes the folders. A take that Kinect v2's correction was fitted to is recovered with
 one that has seen neither its person nor its exercise, unless --shipped is given.
@@ -14,27 +14,28 @@ from unittest.mock import patch
 
 import numpy as np
 import tyro
-from fit_kinect import held_out
-from pairs import SCORED, Figures, Take, angle_misses, load, mean_figures, superposed
 from scipy.ndimage import median_filter
 from scipy.signal import butter, sosfiltfilt
 
+from benchmarks.pairs import SCORED, Figures, Take, angle_misses, load, mean_figures, superposed
 from bioskel.cli.startup import start_jax
 from bioskel.data.recovered import Recovered
 from bioskel.options import RecoveryOptions
 from bioskel.recovery.pipeline import recover_recordings
 from kinematics import RecoveryConfig, joints
 from kinematics.recovery import kinect
+from training.fit_kinect import held_out
 
 FILTERS = list(product((0, 0.3, 0.5), (2, 3, 6)))  # a median's seconds, then a low pass's hertz
 
 GROSS_METRES = 0.2
 PARTS = {
-    "no slow error": {"least_slow_error": 1.0, "full_slow_error": 2.0, "kinect_strength": 0.0},
+    "no slow error": {"least_slow_error": 1.0, "kinect_strength": 0.0},
     "no Kinect map": {"kinect_strength": 0.0},
     "no prior": {"prior_strength": 0.0},
-    "no floor": {"floor_stiffness": 0.0, "planted_braking": 0.0},
-    "no fast motion": {"tremor_gain": 0.0, "fast_share": 0.0},
+    "no floor": {"floor_strength": 0.0, "planted_braking": 0.0},
+    "no bends": {"bend_stiffness": 0.0},
+    "no fast motion": {"tremor_gain": 0.0, "fast_share": 0.0, "video_fast_share": 0.0},
     "no smoothing": {"smoothing": 0.0},
 }
 

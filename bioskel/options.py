@@ -12,6 +12,7 @@ FRAME_RATES = (1.0, 2000.0)
 Units = Literal["m", "cm", "mm", "in"]
 Axis = Literal["x", "y", "z", "+x", "+y", "+z", "-x", "-y", "-z"]
 TrackerName = Literal["anatomical", "kinect-v1", "kinect-v2", "mediapipe", "msr-action3d", "smpl"]
+KindName = Literal["unknown", "motion-capture", "depth-camera", "kinect-v2", "video", "mediapipe"]
 Format = Literal["npz", "csv", "bvh", "trc", "mot", "c3d"]
 Axes = Literal["floor", "input"]
 Precision = Literal["float32", "bfloat16"]
@@ -40,6 +41,9 @@ class ReadOptions(Checked):
     """The handedness of the axes; mirrored data is left-handed."""
     tracker: TrackerName | None = None
     """Whose way of placing the spine, neck and toes gives the angles' zero."""
+    tracker_kind: KindName | None = None
+    """How the tracker errs, which chooses recovery's corrections. video is 3D from one ordinary
+    camera, mediapipe its world landmarks, and unknown gets no correction."""
 
 
 @dataclass(frozen=True)

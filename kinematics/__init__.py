@@ -32,6 +32,8 @@ from kinematics.model.rotations import (
 from kinematics.model.skeleton import Limits, Pose, Skeleton
 from kinematics.recovery.config import RecoveryConfig
 from kinematics.recovery.entry import estimate_bone_lengths, recover, recover_all
+from kinematics.recovery.failures import failed_frames
+from kinematics.recovery.kinds import TrackerKind
 from kinematics.recovery.observation import Motion, Observation, shows_body
 from kinematics.recovery.online import LivePose, OnlineRecovery, recover_online
 from kinematics.recovery.swaps import knees_bend_forward
@@ -75,8 +77,10 @@ __all__ = [
     "Solution",
     "Solver",
     "Status",
+    "TrackerKind",
     "centre_of_mass",
     "estimate_bone_lengths",
+    "failed_frames",
     "fit",
     "forward_kinematics",
     "from_axis_angle",

@@ -37,3 +37,14 @@ def test_demo(command, tmp_path):
     before, after = map(float, re.findall(r"joint error.*: ([\d.]+) mm", out))
     assert status == 0 and "simulated" in out and after < before / 3
     assert "squat_0_0.npy: squat" in out and (tmp_path / "before-after.png").exists()
+
+
+@pytest.mark.slow
+def test_the_loss_falls_when_training_through_recovery_on_real_clips(
+    real_data, monkeypatch, capsys, quick_to_compile
+):
+    paths = sorted(real_data("nw-ucla").rglob("*.json"))[::200]
+    monkeypatch.setattr("sys.argv", ["", *map(str, paths)])
+    runpy.run_path(str(ROOT / "examples" / "tune_on_your_clips.py"), run_name="__main__")
+    first, *_, last = map(float, re.findall(r"([\d.]+) mm", capsys.readouterr().out))
+    assert last < 0.95 * first

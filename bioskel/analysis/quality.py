@@ -61,9 +61,9 @@ def assess(recording: Recording, recovered: Recovered) -> Quality:
     gaps = [
         _longest_gap(v[:, t], recovered.times, step) for v, t in zip(valid, tracked, strict=True)
     ]
-    angles, measured = recovered.angles[present], recovered.angle_measured[present]
-    low, high = recovered.limits[..., 0], recovered.limits[..., 1]
-    sitting = (((angles <= low) | (angles >= high)) & measured).mean(0) >= _SITTING_SHARE
+    sitting = (recovered.at_limit(present) & recovered.angle_measured[present]).mean(
+        0
+    ) >= _SITTING_SHARE
     return Quality(
         mended_percent=100 * (1 - len(miss) / max(int(counted.sum()), 1)),
         longest_gap_seconds=max(gaps),
@@ -77,7 +77,9 @@ def notes_on(recording: Recording, recovered: Recovered, levelled: bool = True) 
     """All that was worked out or assumed. Gravity matters only to an output that is `levelled`."""
     gravity = (str(recovered.gravity),) if levelled else ()
     notes = dict.fromkeys([*recording.notes, *recovered.assumptions.notes.values()])
-    return (*notes, describe_zero(recovered), *gravity)
+    kind = recovered.assumptions.tracker_kind
+    named = (f"tracker kind {kind.label}",) if kind else ()
+    return (*notes, *named, describe_zero(recovered), *gravity)
 
 
 def quality_line(

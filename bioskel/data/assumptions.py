@@ -8,10 +8,11 @@ from typing import Any, Literal, get_args
 from bioskel.data.trackers import CONVENTIONS, RIG_SPREAD, Convention
 from bioskel.errors import FileFault, parsing
 from bioskel.options import Axis
+from kinematics import TrackerKind
 from kinematics.model.posture import Posture
 
 Vertical = Literal["flag", "format", "levelled", "posture"]
-TOPICS = ("layout", "units", "axis", "handedness", "trunk", "rate", "calibration")
+TOPICS = ("layout", "units", "axis", "handedness", "trunk", "rate", "failure", "calibration")
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class Assumptions:
     """Of several people, the one to whom a calibration belongs."""
     notes: Mapping[str, str] = field(default_factory=dict)
     """A sentence for each of TOPICS about which something was worked out."""
+    tracker_kind: TrackerKind = TrackerKind.AUTO
+    """How the tracker errs. After recovery, the kind that the first body was recovered as."""
 
     @property
     def convention(self) -> Convention:
@@ -57,6 +60,7 @@ class Assumptions:
         """
         entries = {
             "tracker": self.tracker,
+            "kind": self.tracker_kind.label if self.tracker_kind else "",
             "rest posture": " ".join(f"{x:g}" for x in self.rest_posture or ()),
             "up": self.up,
             "vertical": self.vertical,
@@ -79,6 +83,7 @@ class Assumptions:
                 entries["vertical"],
                 float(entries.get("tilt doubt", 0)),
                 int(entries.get("calibrated body", 1)) - 1,
+                tracker_kind=TrackerKind.named(entries.get("kind", "auto")),
             )
         if found.up not in get_args(Axis) or found.vertical not in get_args(Vertical):
             raise FileFault("its list of assumptions is damaged")

@@ -23,6 +23,8 @@ ANGLE_NAMES = (
     *ANGLE_INDEX,
     *(f"shoulder_{way}_{side}" for way in ("flexion", "abduction") for side in ("left", "right")),
     *GRAVITY_ANGLES,
+    "knee_valgus_left",
+    "knee_valgus_right",
 )
 """The solver's, and then those that are worked out from them. Stored files rely on this order."""
 
@@ -43,6 +45,7 @@ _NEEDS = {
     "wrist": "elbow wrist hand",
     "hip_internal_rotation": "hips knee ankle",
     "hip": "hips knee",
+    "knee_valgus": "hips knee ankle",
     "knee": "hip ankle",
     "ankle": "knee ankle foot",
 }

@@ -54,6 +54,7 @@ class Recording:
                 positions * self.to_right_handed if self.mirrored else positions,
                 self.times,
                 confidence,
+                self.assumptions.tracker_kind,
             )
             for positions, confidence in (
                 _with_trunk(*body, self.up)

@@ -1,7 +1,7 @@
 """Recovered motion, and the measures that are read from it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -16,7 +16,17 @@ from bioskel.data.measured import ANGLE_NAMES, measured_angles, observed_joints
 from bioskel.data.recording import REFLECTION, Recording, describe_extent
 from bioskel.data.recovered_arrays import RecoveredArrays
 from bioskel.errors import InputError
-from kinematics import DE_LEVA, HUMAN, Limits, Motion, Pose, Segment, centre_of_mass, velocities
+from kinematics import (
+    DE_LEVA,
+    HUMAN,
+    Limits,
+    Motion,
+    Pose,
+    Segment,
+    TrackerKind,
+    centre_of_mass,
+    velocities,
+)
 from kinematics.model.mass import mass_shares
 
 ALREADY_RECOVERED = "already recovered"
@@ -69,7 +79,7 @@ class Recovered(RecoveredArrays):
             angle_uncertainty=bodies.angle_uncertainty,
             angle_measured=measured_angles(observed & recording.tracked),
             standing_zero=standing_zero,
-            assumptions=assumptions,
+            assumptions=replace(assumptions, tracker_kind=TrackerKind(bodies.tracker_kind[0])),
         )
 
     @cached_property

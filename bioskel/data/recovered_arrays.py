@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -14,6 +15,8 @@ from kinematics import Limits
 NO_ZERO = np.full(len(ANGLE_NAMES), np.nan)
 # A step between frames is a pause if it is longer than both of these.
 _HOLE_SECONDS, _HOLE_STEPS = 0.25, 3.5
+# Recovery slows an angle down as it nears a limit, and may leave it these radians short.
+_TOUCHING = 1e-3
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,12 @@ class RecoveredArrays:
     @property
     def mirrored(self) -> bool:
         return bool(np.linalg.det(self.root_rotation[0, 0]) < 0)
+
+    def at_limit(self, frames: Any) -> Bool[np.ndarray, "*frames 23 3"]:
+        """Where a limit holds an angle back, so that the person may have gone farther. `frames`
+        index the bodies and frames."""
+        angles, low, high = self.angles[frames], self.limits[..., 0], self.limits[..., 1]
+        return (angles <= low + _TOUCHING) | (angles >= high - _TOUCHING)
 
     @cached_property
     def longest_step(self) -> float:

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
+from bioskel.data.clinical.travel import is_hip_centred
 from bioskel.data.layouts import LAYOUTS, Layout
-from kinematics import median
+from kinematics import TrackerKind, joints, median
 from kinematics.model.posture import Posture, posture_of
 from kinematics.model.rotations import length
-from kinematics.recovery.kinect import kinect_v2_likeness, off_spine_line
+from kinematics.recovery.kinect import is_kinect_v2, off_spine_line
 
 
 class Convention(NamedTuple):
@@ -28,16 +29,16 @@ RIG_SPREAD = Posture(3.1, 6.4, 9.4, 8.7, 3.4, 7.2, 7.0, 4.6, 5.3)
 CONVENTIONS = {
     "anatomical": Convention(_ANATOMICAL, RIG_SPREAD),
     "kinect-v1": Convention(
-        Posture(-1.8, 5.0, 3.3, 4.1, -4.9, 1.7, -13.0, 7.1, 9.7),
-        Posture(1.4, 3.9, 11.0, 5.0, 4.4, 5.2, 7.6, 3.9, 4.2),
+        Posture(-1.7, 4.8, 2.7, 6.2, -5.8, 2.2, -8.9, 1.0, 10.7),
+        Posture(2.5, 7.0, 14.9, 7.2, 5.8, 6.8, 6.0, 5.6, 4.8),
     ),
     "kinect-v2": Convention(
-        Posture(-3.0, 7.2, 1.3, 3.6, -3.3, 4.5, -3.7, 8.5, 3.9),
-        Posture(0.7, 1.7, 0.9, 6.9, 6.6, 4.9, 8.7, 2.9, 3.3),
+        Posture(-4.1, 9.7, 1.7, 3.4, -5.5, 5.0, -3.2, 6.6, 5.6),
+        Posture(0.6, 1.3, 1.0, 8.7, 8.4, 5.4, 5.7, 4.3, 3.5),
     ),
     "msr-action3d": Convention(
-        Posture(-31.4, 67.8, -8.1, -26.4, -6.9, -5.5, 25.3, 7.0, 4.9),
-        Posture(4.3, 9.2, 6.3, 8.6, 2.6, 3.1, 1.8, 3.8, 5.0),
+        Posture(-32.5, 70.9, -9.4, -30.5, -6.6, -6.6, 25.0, 6.6, 4.8),
+        Posture(3.1, 6.1, 6.3, 7.2, 2.9, 2.7, 4.3, 4.3, 4.9),
     ),
     "mediapipe": Convention(
         Posture(-2.1, 4.2, 21.4, -0.3, 10.2, -0.1, 11.2, 10.0, 1.4),
@@ -76,10 +77,9 @@ def _shows_kinect_v1(points: Float[np.ndarray, "frames joints 3"], layout: Layou
 
 
 def _shows_kinect_v2(positions: Float[np.ndarray, "frames 23 3"]) -> bool:
-    """It computes the spine as a curve. Noise on a straight one is as far off, but unsteadily."""
     offsets = off_spine_line(positions)
     usual = median(offsets)
-    return bool(kinect_v2_likeness(usual) > 0.5 and median(abs(offsets - usual)) < 0.2 * usual)
+    return bool(is_kinect_v2(usual, 1.48 * median(abs(offsets - usual))))
 
 
 def find_tracker(layout: Layout, points: Float[np.ndarray, "frames joints 3"]) -> str:
@@ -90,6 +90,17 @@ def find_tracker(layout: Layout, points: Float[np.ndarray, "frames joints 3"]) -
     if "spine_shoulder" in layout.joints and _shows_kinect_v2(layout.to_model(points)):
         return "kinect-v2"
     return "kinect-v1" if _shows_kinect_v1(points, layout) else "anatomical"
+
+
+def kind_of(tracker: str, positions: Float[np.ndarray, "frames 23 3"]) -> TrackerKind:
+    """What a key of CONVENTIONS says of how the tracker errs. Recovery settles the rest."""
+    if tracker == "mediapipe":
+        # Its landmarks are also triangulated from several cameras, and then err in another way.
+        whole = positions[np.isfinite(positions[:, joints("hip")]).all((1, 2))]
+        return TrackerKind.MEDIAPIPE if len(whole) and is_hip_centred(whole) else TrackerKind.AUTO
+    if tracker == "kinect-v2":
+        return TrackerKind.KINECT_V2
+    return TrackerKind.DEPTH_CAMERA if tracker in CAMERAS else TrackerKind.AUTO
 
 
 def rig_posture(rest_pose: Float[np.ndarray, "23 3"]) -> Posture | None:

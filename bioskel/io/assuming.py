@@ -7,11 +7,12 @@ from jaxtyping import Float
 
 from bioskel.data.assumptions import Assumptions
 from bioskel.data.layouts import USUAL_UP
-from bioskel.data.trackers import find_tracker, rig_posture
+from bioskel.data.trackers import find_tracker, kind_of, rig_posture
 from bioskel.io import proportions
 from bioskel.io.identifying import Identified
 from bioskel.io.vertical import axis_name, axis_vector, find_up
 from bioskel.options import ReadOptions
+from kinematics import TrackerKind
 
 Sample = Float[np.ndarray, "frames 23 3"]
 
@@ -37,13 +38,15 @@ def _with_tracker(
 
 
 def with_flags(assumptions: Assumptions, options: ReadOptions) -> Assumptions:
-    """--up and --tracker override whatever the file says or was worked out."""
+    """--up, --tracker and --tracker-kind override whatever the file says or was worked out."""
     if options.up is not None:
         up = axis_name(axis_vector(options.up))
         assumptions = replace(assumptions, up=up, vertical="flag", tilt_doubt=0.0)
         assumptions = assumptions.noting(axis=None)
     if options.tracker is not None:
         assumptions = replace(assumptions, tracker=options.tracker, rest_posture=None)
+    if options.tracker_kind is not None:
+        assumptions = replace(assumptions, tracker_kind=TrackerKind.named(options.tracker_kind))
     return assumptions
 
 
@@ -66,6 +69,8 @@ def work_out(
         mirrored = proportions.is_mirrored(sample, axis_vector(assumptions.up))
     if earlier is None and options.tracker is None:
         assumptions = _with_tracker(assumptions, found, scale, mirrored)
+    if earlier is None and options.tracker_kind is None:
+        assumptions = replace(assumptions, tracker_kind=kind_of(assumptions.tracker, sample))
     notes = {
         "layout": "; ".join(found.notes),
         "units": units_note,

@@ -15,6 +15,7 @@ from bioskel.errors import FileFault, InputError, blaming
 from bioskel.io.journal import write_own
 from bioskel.io.text import read_json
 from bioskel.options import RecoveryOptions
+from bioskel.runtime.console import warn
 from kinematics import (
     AAOS_LIMITS,
     DISTINCT_JOINTS,
@@ -34,6 +35,15 @@ FORMAT_VERSION = 1
 _MOST_SMOOTHING = 10
 _BONES = JOINT_NAMES[Joint.SPINE_MID : DISTINCT_JOINTS]
 _LIMIT_TABLES = {"healthy": HEALTHY_LIMITS, "aaos": AAOS_LIMITS}
+_RETIRED = """
+    anatomy_rate ankle_give bone_slack cauchy_slack depth_camera_error doubt_per_scatter
+    drift_cost
+    first_acceleration floor_depth floor_stiffness full_slow_error jitter_allowance jump_per_travel
+    least_acceleration least_opposition least_penalty least_trust model_error most_jump_cost
+    most_pair_cost over_relaxation planted_speed real_activity real_wrong_rate rebuilding
+    smoothing_rounds tremor_seconds whole_body_share wrong_step_sigmas
+"""
+"""Constants of 0.2.0, which its runs' config files may name."""
 
 
 def calibrate(recordings: Iterable[Recording]) -> tuple[Float[np.ndarray, "23"], list[str]]:
@@ -117,6 +127,9 @@ def load_config(path: Path) -> RecoveryConfig:
     with blaming(path):
         if not isinstance(changes := read_json(path), dict):
             raise FileFault('expected an object such as {"braking": 0, "wobble": {"knee": 0.1}}')
+        for name in sorted(set(changes) & set(_RETIRED.split())):
+            warn(f"warning: {path}: recovery no longer has {name}, so that is ignored")
+            del changes[name]
         if unknown := sorted(set(changes) - set(defaults)):
             raise FileFault(f"no constant is named {unknown[0]!r}; use {', '.join(defaults)}")
         for name, value in changes.items():

@@ -25,7 +25,8 @@ from bioskel.io.recovered_file import load_recovered
 from bioskel.io.tracks import Tracks
 from bioskel.io.vertical import axis_vector
 from bioskel.options import FRAME_RATES, ReadOptions
-from kinematics import shows_body
+from kinematics import Observation, failed_frames, shows_body
+from kinematics.temporal.timeline import frame_seconds
 
 # Past this many frames over all bodies, a recording is held in float32.
 _MANY_FRAMES = 1 << 18
@@ -131,11 +132,14 @@ def trace(
         else tracks.hand_states[:, frames]
     )
     real = np.float32 if len(sources) * len(times) > _MANY_FRAMES else np.float64
+    positions, confidence = by_person(positions, np.nan, real), by_person(confidence, 0, real)
+    if earlier is None:
+        assumptions = _marking_failures(positions, times, confidence, assumptions)
     recording = Recording(
         path=path,
-        positions=by_person(positions, np.nan, real),
+        positions=positions,
         times=times,
-        confidence=by_person(confidence, 0, real),
+        confidence=confidence,
         tracked=layout.tracked,
         hand_states=by_person(hands, 0, np.int8),
         up=axis_vector(assumptions.up),
@@ -144,6 +148,21 @@ def trace(
         assumptions=assumptions,
     )
     return recording, TrackerArray(layout, scale, frames, found.points, sources)
+
+
+def _marking_failures(
+    positions: people.Bodies, times: np.ndarray, confidence: np.ndarray, assumptions: Assumptions
+) -> Assumptions:
+    """Also sets `confidence` to 0 in the frames in which the tracker failed."""
+    bodies = zip(positions, confidence, strict=True)
+    failed = np.array([failed_frames(Observation(x, times, own)) for x, own in bodies])
+    if not failed.any():
+        return assumptions
+    confidence[failed] = 0
+    seconds = failed.sum() * frame_seconds(times)
+    return assumptions.noting(
+        failure=f"the tracker shows no person for {seconds:.1f} s; that is marked as absent"
+    )
 
 
 def _people(

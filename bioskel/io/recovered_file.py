@@ -79,5 +79,6 @@ def load_recovered(path: Path | str) -> Recovered:
     if "angle_measured" not in arrays:
         arrays["angle_measured"] = measured_angles(arrays["observed"])
     arrays.setdefault("angle_uncertainty", np.full_like(arrays["angles"], np.nan))
-    arrays.setdefault("standing_zero", NO_ZERO.copy())
+    zero = arrays.get("standing_zero", NO_ZERO)  # Earlier versions named fewer angles.
+    arrays["standing_zero"] = np.r_[zero, NO_ZERO[len(zero) :]]
     return Recovered(**{name: arrays[name] for name in _FIELDS}, assumptions=assumptions)

@@ -6,20 +6,19 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
 
 from bioskel.errors import FileFault, InputError, blaming, parsing
-from bioskel.io.calibration import load_limits
 from bioskel.io.files import replacing
 from bioskel.options import DatasetName, ReadOptions, RecoveryOptions
-from bioskel.recognition import format_1
+from bioskel.recognition import format_1, format_2
 from bioskel.recognition.interface import Recogniser
 from bioskel.recognition.plugins import Plugins, plugin_digests
 from bioskel.recognition.presets import settings_from_json
 from bioskel.recognition.settings import MtslSettings, Settings
 from bioskel.runtime.console import warn
-from kinematics import Limits
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 SEED_FOLDERS = "seed-*"
 _FILE = "run.json"
 
@@ -39,6 +38,8 @@ class Run:
     recovery: RecoveryOptions
     option_files: dict[str, str]
     """The text of the files that `read` and `recovery` name, which the folder has copies of."""
+    limits: list[Any] = field(compare=False)
+    """In radians, as the images were scaled by them."""
     data: str = field(compare=False)
     """Empty for arrays in memory."""
     plugins: dict[str, str] = field(default_factory=dict)
@@ -57,7 +58,8 @@ class Run:
         layout = copies.pop("layout", self.read.layout)
         return replace(self.read, layout=layout), replace(self.recovery, **copies)
 
-    def untrained(self, limits: Limits, plugins: Plugins) -> Recogniser:
+    def untrained(self, plugins: Plugins) -> Recogniser:
+        limits = np.array(self.limits, np.float32)
         # Each kind brings a second or two of imports that the other has no use for.
         if isinstance(self.settings, MtslSettings):
             from bioskel.recognition.mtsl_recogniser import MtslRecogniser
@@ -73,7 +75,7 @@ class Run:
         for name, digest in plugin_digests(self.settings, plugins).items():
             if len({digest, self.plugins.get(name, "")} - {""}) > 1:
                 warn(f"warning: {name} has been edited since {folder} was trained")
-        recogniser = self.untrained(load_limits(self.options(folder)[1].limits), plugins)
+        recogniser = self.untrained(plugins)
         with blaming(folder):
             recogniser.load(folder, self.learned)
         return recogniser
@@ -108,6 +110,8 @@ def load_run(folder: Path) -> Run:
             raise FileFault(f"has format {version}; upgrade bioskel to read it")
         if version == 1:
             format_1.migrate(values)
+        if version <= 2:
+            format_2.migrate(values)
         values["settings"] = settings_from_json(values["settings"])
         values["read"] = ReadOptions(**values["read"])
         values["recovery"] = RecoveryOptions(**values["recovery"])

@@ -79,6 +79,7 @@ def train(
             option_files={
                 name: read_text(path) for name, path in option_files(read, recovery).items()
             },
+            limits=origin.limits if origin else limits.tolist(),
             data="" if clips else str(options.data.absolute()),
             training_digests=origin.training_digests if origin else [],
             plugins=digests,
@@ -93,7 +94,7 @@ def train(
     def train_one(own: TrainOptions, is_last: bool) -> Metrics:
         run, folder = replace(planned, seed=own.seed), own.out
         earlier_run(run, folder)  # A stranger's folder is refused before a lock is put in it.
-        recogniser = run.untrained(limits, known)
+        recogniser = run.untrained(known)
         with taking_turns(folder) if jax.process_index() == 0 else nullcontext():
             hosts.meet("the folder is free")
             earlier = earlier_run(run, folder)

@@ -13,7 +13,7 @@ from bioskel.errors import InputError
 from bioskel.options import RecoveryOptions
 from bioskel.recovery.pipeline import Recoverer, recover_recordings
 from bioskel.runtime.console import bracketed
-from kinematics import JOINT_NAMES, Joint, RecoveryConfig
+from kinematics import JOINT_NAMES, Joint, RecoveryConfig, TrackerKind
 from kinematics.cameras.entry import CameraMismatch, Finding, Footage, Fusion, fuse
 from kinematics.reprs import short_repr
 
@@ -93,8 +93,6 @@ def _camera(
     notes, doubts = list(recording.notes), []
     if found.exchanged > 0.01:
         notes.append(f"left and right exchanged in {found.exchanged:.0%} of its frames")
-    if found.ghost:
-        notes.append(f"{found.ghost:.0%} of its frames left out, as showing no person")
     if found.dispute and views > 2:
         notes.append(f"against the other views, {found.dispute}")
     camera = Camera(
@@ -147,7 +145,7 @@ def _pooled_recording(fusion: Fusion, recordings: Sequence[Recording]) -> Record
     hands[: len(first.hand_states)] = first.hand_states[
         : len(hands), :, :: -1 if fusion.reflected else 1
     ]
-    assumptions = first.assumptions
+    assumptions = replace(first.assumptions, tracker_kind=TrackerKind.UNKNOWN).noting(failure=None)
     # The pooled spine, neck and toes are a mix of all the trackers'.
     if len({each.assumptions.convention for each in recordings}) > 1:
         assumptions = replace(assumptions, tracker="unknown", rest_posture=None)

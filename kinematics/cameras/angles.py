@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float
 
-from kinematics.cameras.ghosts import stuck_frames
+from kinematics.cameras.stuck import stuck_frames
 from kinematics.cameras.view import Track, View
 from kinematics.model.body import joints
 from kinematics.model.rotations import dot, length

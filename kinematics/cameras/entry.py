@@ -1,14 +1,12 @@
 """From several cameras' observations of one take to each person's one motion."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float
 
 from kinematics.cameras.angles import gaps_from_most
-from kinematics.cameras.ghosts import ghost_frames
 from kinematics.cameras.judging import MOST_ANGLE_DEVIATIONS, Mismatch
 from kinematics.cameras.matching import Match, match
 from kinematics.cameras.placing import Placement, follow_sides
@@ -54,8 +52,6 @@ class Finding(NamedTuple):
     """The share of its joints that the others overruled."""
     exchanged: float
     """The share of its frames in which its left and right were exchanged back."""
-    ghost: float = 0.0
-    """The share in which it followed something that was no person."""
 
 
 class Fusion(NamedTuple):
@@ -88,16 +84,6 @@ class _Sight(NamedTuple):
             depth_axis=self.placement.rotation @ self.view.depth_axis,
             scatter=self.placement.scale * self.view.scatter,
         )
-
-
-def _without_ghosts(footage: Footage) -> tuple[Footage, float]:
-    """And the share of the frames that went."""
-    ghosts = np.array([ghost_frames(body) for body in footage.bodies])
-    bodies = [
-        body._replace(positions=np.where(is_ghost[:, None, None], np.nan, body.positions))
-        for body, is_ghost in zip(footage.bodies, ghosts, strict=True)
-    ]
-    return footage._replace(bodies=bodies), float(ghosts.mean())
 
 
 def _join(people: list[list[_Sight]], camera: int, bodies: list[View], near: float | None) -> Match:
@@ -220,7 +206,6 @@ def fuse(
         together: Solves the pooled observations.
     """
     setup = Setup.checked(HUMAN, config=config)
-    footage, ghosts = zip(*map(_without_ghosts, footage), strict=True)
     motions = alone((body for each in footage for body in each.bodies), config)
     views = [
         [make_view(x, next(motions), each.tracked, setup) for x in each.bodies] for each in footage
@@ -228,25 +213,14 @@ def fuse(
     people, matches = _gather(views, footage)
     reflected = _settle_sides(people, footage)
     pairs = [(sights, pool([x.placed() for x in sights], config)) for sights in people]
-    findings = [
-        _finding(camera, found, pairs)._replace(ghost=ghosts[camera])
-        for camera, found in enumerate(matches)
-    ]
+    findings = [_finding(camera, found, pairs) for camera, found in enumerate(matches)]
     pools = [pooled for _, pooled in pairs if shows_body(pooled.observation.positions).any()]
     observations = [
         x._replace(positions=x.positions * (REFLECTION if reflected else 1))
         for x in (pooled.observation for pooled in pools)
     ]
-    # What stands in for a second camera has been applied to each view, and must not act twice.
-    pooled_config = replace(
-        config,
-        prior_strength=0.0,
-        kinect_strength=0.0,
-        depth_camera_error=0.0,
-        depth_camera_seconds=0.0,
-    )
     solved = [
         motion._replace(angle_uncertainty=pooled.angle_uncertainty.astype(np.float32))
-        for motion, pooled in zip(together(observations, pooled_config), pools, strict=True)
+        for motion, pooled in zip(together(observations, config), pools, strict=True)
     ]
     return Fusion(observations, solved, reflected, findings)

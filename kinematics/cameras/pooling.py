@@ -10,12 +10,13 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float
 
-from kinematics.cameras.ghosts import stuck_frames
 from kinematics.cameras.placing import nearest_orthogonal
+from kinematics.cameras.stuck import stuck_frames
 from kinematics.cameras.view import View
 from kinematics.model.body import HUMAN
 from kinematics.model.rotations import length
 from kinematics.recovery.config import RecoveryConfig
+from kinematics.recovery.kinds import TrackerKind
 from kinematics.recovery.observation import Observation
 from kinematics.runtime.xla import ramp
 from kinematics.temporal.timeline import Times, blurred
@@ -110,7 +111,10 @@ def pool(views: Sequence[View], config: RecoveryConfig) -> Pooled:
     sure = (sighting * np.maximum(belief * (is_backed | is_valid), _LEAST_CONFIDENCE)).max(0)
     positions = shape + _path(views, counted.sum(-1), times)[:, None]
     return Pooled(
-        Observation(np.where(sure[..., None] > 0, positions, np.nan), times, sure),
+        # Each view has had its own tracker's correction, which must not act twice.
+        Observation(
+            np.where(sure[..., None] > 0, positions, np.nan), times, sure, TrackerKind.UNKNOWN
+        ),
         _uncertainty(views, shares, misses, precision),
         np.where(sighting > 0, length(misses), np.nan),
         (belief < _LEAST_CONFIDENCE) & (sighting > 0),

@@ -9,6 +9,8 @@ from kinematics.model.body import HUMAN, MIRROR, Joint
 from kinematics.model.rotations import length
 from kinematics.recovery import prior
 from kinematics.recovery.batch import describe
+from kinematics.recovery.failures import Lines, LinesSeen
+from kinematics.recovery.kinds import TrackerKind
 from kinematics.recovery.observation import (
     Motion,
     Observation,
@@ -20,14 +22,10 @@ from kinematics.recovery.tracker import Tracker
 from kinematics.temporal.timeline import (
     Times,
     frame_seconds,
-    frames_after,
     longest_step,
     mean_nearby,
     median,
 )
-
-Lines = Float[np.ndarray, "frames lines 3"]
-LinesSeen = Bool[np.ndarray, "frames lines"]
 
 _ADULT_LINES = np.array([0.27, 0.27, 0.24, 0.24, 0.43, 0.43, 0.4, 0.4, 0.16, 0.33, 0.45])
 _LEAST_SCATTER, _STRIDE_SECONDS = 0.004, 1.5
@@ -134,22 +132,14 @@ class View(NamedTuple):
         return track._replace(confidence=confidence, sighting=sighting)
 
 
-def movement(lines: Lines, seen: LinesSeen, seconds: float, times: Times) -> Times:
-    """How far the lines typically go in so many `seconds`, around each moment."""
-    later, exists = frames_after(times, seconds)
-    usable = seen & seen[later] & exists[:, None]
-    steps = (length(lines[later] - lines) * usable).sum(-1) / np.maximum(usable.sum(-1), 1)
-    return np.exp(mean_nearby(np.log(steps + 1e-4), usable.any(-1), 0.7, times))
-
-
 def _device(facts: Tracker, tracked: Bool[np.ndarray, "23"], travels: bool) -> Device:
     joints = tuple(tracked.tolist())
-    if facts.is_kinect_v2 > 0.5:
+    if facts.is_a(TrackerKind.KINECT_V2):
         return Device("Kinect v2", joints)
-    if facts.is_video > 0.5:
+    if facts.has_slow_error * length(facts.limbs.depth_axis) > 0.5:
         return Device("video", joints)
     # Every depth camera's skeleton has a place in the room, and a spine.
-    is_depth_camera = facts.is_depth_camera > 0.5 and travels and tracked[Joint.SPINE_MID]
+    is_depth_camera = facts.has_slow_error > 0.5 and travels and tracked[Joint.SPINE_MID]
     return Device("depth camera" if is_depth_camera else "unknown", joints)
 
 
@@ -169,7 +159,7 @@ def make_view(
     tree, config, times = HUMAN.tree, setup.config, np.asarray(observation.times, float)
     points, confidence = mask_lost(observation.positions, observation.confidence, tree)
     seen = confidence > 0
-    facts = describe(observation, setup).on_input_axes()
+    facts = describe(observation, setup)
     # Recovery brings what one camera's prior knows, but also the limits' and springs' bias.
     believed = (motion.valid & seen)[..., None]
     positions = motion.positions + config.view_raw_share * believed * (points - motion.positions)

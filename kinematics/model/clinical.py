@@ -82,6 +82,13 @@ def ankle_angles(
     return np.arctan2(up, forward) + flat, adduction
 
 
+def knee_valgus(pelvis: Rotations, thigh: Rotations, shank: Rotations, is_left: bool) -> Course:
+    """The knee's angle in the pelvis's frontal plane: how much farther outwards the shank points
+    than the thigh. Each is taken from the sagittal plane, so a level thigh is no special case."""
+    upper, lower = (np.arcsin((pelvis.mT @ x)[:, 1, 2].clip(-1, 1)) for x in (thigh, shank))
+    return upper - lower if is_left else lower - upper
+
+
 def against_gravity(rotations: Rotations) -> tuple[Course, Course, Course]:
     """Lean forward, lean to the left, and heading to the left, on axes whose z is up."""
     up, left = rotations[:, 2], rotations[:, :, 1]

@@ -11,21 +11,22 @@ from jaxtyping import Array, Bool, Float
 from kinematics.costs import AngleSprings, PointTargets
 from kinematics.model.forward import forward_kinematics
 from kinematics.model.skeleton import Pose
-from kinematics.recovery.floor import height_above
 from kinematics.recovery.paths import Paths
 from kinematics.recovery.setup import Fitted, Setup
 from kinematics.recovery.tape import Tape
-from kinematics.runtime.planes import Planes, as_planes, as_track, planes_dot
+from kinematics.runtime.planes import Planes, as_planes, as_track
 from kinematics.runtime.tiles import Tiles
 from kinematics.runtime.xla import stored
 from kinematics.solvers.gauss_newton import take_steps
 from kinematics.solvers.problem import Frames, Problem
 from kinematics.temporal.smoothing import Differences, Track, low_pass
 
+# Added to each joint's weight in the penalty, so that a lost joint is tied to the body too.
+_LEAST_WEIGHT = 0.067
+
 
 class Objective(NamedTuple):
     paths: Paths
-    floor: Float[Array, "time rows joints"]
     angles: AngleSprings
     bends: AngleSprings
     known: Bool[Array, "time rows joints"]
@@ -55,9 +56,9 @@ def minimise(
 ) -> tuple[Pose, Planes]:
     """The pose and its joints, from a first `guess` of the one and a `start` for the paths."""
     config, tracker, joints = setup.config, tape.tracker, len(setup.tree)
-    paths, tiles, floor = objective.paths, Tiles(guess.angles.shape[:2]), tracker.floor
+    paths, tiles = objective.paths, Tiles(guess.angles.shape[:2])
     # ADMM's penalty ties each path to the body's joint.
-    penalty = config.penalty * (as_track(paths.position.weight, joints) + config.least_penalty)
+    penalty = config.penalty * (as_track(paths.position.weight, joints) + _LEAST_WEIGHT)
     penalty *= objective.known[..., None]
     # A triangulated position only starts the search, since its cost is in each frame's fit.
     is_measured = as_planes(~tape.is_triangulated[..., None], joints)
@@ -65,37 +66,28 @@ def minimise(
         position=paths.position._replace(weight=paths.position.weight * is_measured)
     )
 
-    # The floor's spring and the penalty act as one, whose target is raised by the floor's share.
-    up, on_floor = floor.up[..., None, :], objective.floor[..., None]
-    weights = penalty[..., None] * jnp.eye(3) + (on_floor * up)[..., None] * up[..., None, :]
-    level = -height_above(0 * start, floor, setup)[..., None]
-    up, level, share, penalty = as_planes(
-        (up, level, on_floor / (on_floor + penalty + 1e-9), penalty), joints
-    )
-    # So do the angles' springs, whose target follows each angle's recent course by a share.
+    weights, penalty = penalty[..., None] * jnp.eye(3), as_planes(penalty, joints)
+    # The angles' springs act as one, whose target follows each angle's recent course by a share.
     angles, bends = objective.angles, objective.bends
     fixed = angles._replace(preferred=0 * start).together_with(bends)
     course_share = angles.together_with(bends._replace(preferred=0 * start)).preferred
     seconds = config.angle_seconds + config.depth_camera_seconds * tracker.is_depth_camera
     unit = objective.cost_unit[..., None, None]
     weights, stiffness = unit[..., None] * weights, unit * fixed.stiffness
-    constants = tracker.bone_lengths, weights, stiffness, tape.cost_data, tape.placement
-    lengths, weights, stiffness, data, placement = stored(tiles.split(constants))
+    constants = tracker.bone_lengths, weights, stiffness, tape.cost_data, tape.origin
+    lengths, weights, stiffness, data, origin = stored(tiles.split(constants))
 
     def one_round(number: Array, state: _State) -> _State:
-        relaxed = state.placed + config.over_relaxation * (state.estimate - state.placed)
-        targets = relaxed - state.dual
-        sunk = stored(jnp.maximum(level - planes_dot(targets, up), 0))
-        targets = as_track(stored(targets + share * sunk * up), joints)
+        targets = as_track(state.estimate - state.dual, joints)
         course = low_pass(tiles.join(state.pose.angles), along, seconds[..., None, None])
         preferred = fixed.preferred + course_share * course
         targets, preferred = tiles.split((targets, stored(preferred)))
         springs = AngleSprings(preferred, stiffness)
         frames = Frames(lengths, PointTargets(targets, weights), springs, data)
         fit = partial(setup.fit, partial(_step, setup))
-        pose, points = tiles.map(fit, state.pose, frames, placement)
+        pose, points = tiles.map(fit, state.pose, frames, origin)
         placed = as_planes(tiles.join(points), joints)
-        dual = stored(state.dual + placed - relaxed)
+        dual = stored(state.dual + placed - state.estimate)
         estimate = jax.lax.cond(
             number + 1 < config.fitting_rounds,
             lambda: paths.smoothed(state.estimate, placed + dual, penalty),

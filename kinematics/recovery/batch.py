@@ -9,7 +9,6 @@ import jax
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from kinematics.model.rotations import compose, unrotate
 from kinematics.recovery.noise import Sample
 from kinematics.recovery.observation import (
     Motion,
@@ -19,7 +18,7 @@ from kinematics.recovery.observation import (
     mask_lost,
     with_derived,
 )
-from kinematics.recovery.setup import Placement, Setup
+from kinematics.recovery.setup import Setup
 from kinematics.recovery.tape import Results, Tape
 from kinematics.recovery.tracker import Tracker, describe_tracker
 from kinematics.recovery.triangulation import Placed, fit_costs, has_point_costs, triangulate
@@ -43,6 +42,8 @@ class Clips(NamedTuple):
     clip: Int[Any, " frames"]
     starts: Int[Any, " clips"]
     counts: Int[Any, " clips"]
+    kinds: Int[Any, " clips"]
+    """As they were named."""
     longest: int
     has_positions: bool = True
 
@@ -54,13 +55,15 @@ class Solved(NamedTuple):
     cell: Int[Any, " frames"]
     present: Bool[Any, " frames"]
     bone_lengths: Float[Any, "clips joints"]
+    kinds: Int[Any, " clips"]
 
     def motion(self, frames: Any, clips: Any) -> Motion:
         """Both are indices, and give the result its leading axes."""
         cell, present = self.cell[frames], self.present[frames]
         positions, angles, rotation, valid, doubt = (x[cell] for x in self.results)
         valid &= present[..., None]
-        return Motion(positions, angles, rotation, valid, present, self.bone_lengths[clips], doubt)
+        lengths, kinds = self.bone_lengths[clips], self.kinds[clips]
+        return Motion(positions, angles, rotation, valid, present, lengths, doubt, kinds)
 
 
 def recover_clips(
@@ -72,7 +75,7 @@ def recover_clips(
     if bone_lengths is not None:
         tracker = tracker._replace(bone_lengths=bone_lengths + 0 * tracker.bone_lengths)
     results, cell = _solve(batch, tracker, information, method, runner)
-    return Solved(results, cell, batch.selection.present, tracker.bone_lengths)
+    return Solved(results, cell, batch.selection.present, tracker.bone_lengths, tracker.kind)
 
 
 def describe(observation: Observation, setup: Setup, width: int = SAMPLE_FRAMES) -> Tracker:
@@ -86,11 +89,13 @@ def end_to_end(observations: list[Observation]) -> Clips:
     counts = np.array([len(each.times) for each in observations])
     columns = [
         (x, np.ones(x.shape[:2], np.float32) if c is None else c, np.asarray(t, float) - t[0])
-        for x, t, c in observations
+        for x, t, c, _ in observations
     ]
     joined = (np.concatenate(x) if x[1:] else x[0] for x in zip(*columns, strict=True))
     clip = np.arange(len(counts)).repeat(counts)
-    return Clips._make([*joined, (), clip, counts.cumsum() - counts, counts, counts.max(), True])
+    kinds = np.array([each.tracker_kind for each in observations], int)
+    starts = counts.cumsum() - counts
+    return Clips._make([*joined, (), clip, starts, counts, kinds, counts.max(), True])
 
 
 def _with_triangulated(clips: Clips, setup: Setup, runner: Runner) -> tuple[Clips, Any]:
@@ -174,11 +179,12 @@ def _describe(batch: _Batch, runner: Runner, width: int = SAMPLE_FRAMES) -> Trac
     lengths = (count // hops).clip(1, SAMPLE_FRAMES)
     cells, firsts = runner.lay_out(lengths, width, batch.clips.longest, BLOCK_FRAMES)
 
-    def fill(cells: Cells) -> tuple[_Rows, Any]:
+    def fill(cells: Cells) -> tuple[_Rows, Any, Any, Any]:
         clip = cells.piece
         frames = windows.sample_frames(cells.place, hops[clip], count[clip])
         rows = batch.rows(clip, *frames, cells.is_used & (count[clip] > 0))
-        return rows, clip[:, ::BLOCK_FRAMES]
+        by_block = clip[:, ::BLOCK_FRAMES]
+        return rows, by_block, batch.clips.kinds[by_block], batch.origins[by_block]
 
     # Without the user's code, one program serves every cost and solver.
     plain = runner._replace(setup=replace(runner.setup, costs=(), solver=None))
@@ -186,12 +192,12 @@ def _describe(batch: _Batch, runner: Runner, width: int = SAMPLE_FRAMES) -> Trac
     return jax.tree.map(lambda x: x.reshape(-1, *x.shape[3:])[firsts // BLOCK_FRAMES], by_block)
 
 
-def describe_rows(samples: tuple[_Rows, Any], setup: Setup) -> Tracker:
-    def describe_row(rows: _Rows, clip: Any) -> Tracker:
+def describe_rows(samples: tuple[_Rows, Any, Any, Any], setup: Setup) -> Tracker:
+    def describe_row(rows: _Rows, clip: Any, kind: Any, origin: Any) -> Tracker:
         rows = jax.tree.map(lambda x: x.reshape(-1, BLOCK_FRAMES, *x.shape[1:]), rows)
         points, confidence = mask_lost(rows.positions, rows.confidence, setup.tree)
         sample = Sample(points, confidence > 0, rows.seconds, Segments.of(clip))
-        return describe_tracker(sample, setup)
+        return describe_tracker(sample, kind[:, None], origin[:, None], setup)
 
     return jax.vmap(describe_row)(*samples)
 
@@ -221,20 +227,17 @@ def _solve(
 
 @cache
 def on_rows(method: Method) -> Callable[[tuple[Any, ...], Setup], Results]:
-    """`method`, from rows on the input's axes to rows on the input's axes."""
+    """`method`, on arrays that start with rows and width, and lie where the input does."""
 
     @wraps(method)
     def run(filled: tuple[Any, ...], setup: Setup) -> Results:
         rows, tracker, origin, *by_frame = stored(jax.tree.map(lambda x: x.swapaxes(0, 1), filled))
-        placement = Placement(tracker.axes, origin)
         points, confidence = mask_lost(rows.positions, rows.confidence, setup.tree)
-        points = stored(unrotate(tracker.axes[..., None, :, :], points))
-        tape = Tape(points, confidence, Clock(rows.seconds), tracker, placement, *by_frame)
+        tape = Tape(stored(points), confidence, Clock(rows.seconds), tracker, origin, *by_frame)
         with jax.default_matmul_precision("highest"):
             found = method(tape, setup)
         found = found._replace(
-            positions=placement.points(found.positions),
-            root_rotation=compose(tracker.axes, found.root_rotation),
+            positions=found.positions + origin[..., None, :],
             valid=with_derived(found.valid, setup.tree),
         )
         return jax.tree.map(lambda x: x.swapaxes(0, 1), found)

@@ -35,18 +35,29 @@ def observed_lengths(
 
 
 def complete_lengths(
-    middle: PerBone, spread: PerBone, measured: Bool[Array, "*batch joints"], skeleton: Skeleton
+    middle: PerBone,
+    spread: PerBone,
+    lasting: Float[Array, " *batch"],
+    measured: Bool[Array, "*batch joints"],
+    skeleton: Skeleton,
 ) -> PerBone:
-    """From each bone's median length and its scatter. A bone that was not `measured` takes its
+    """From each bone's median length and its scatter, of whose variance the share `lasting` is
+    left in the median. A bone that was not `measured` takes its
     twin's length, or else the skeleton's, scaled to the bones that were."""
     mirror, typical = skeleton.tree.mirror, skeleton.bone_lengths
     # Noise across a bone lengthens it on average.
-    across = 2 * jnp.median(spread, -1, keepdims=True) ** 2
+    across = 2 * jnp.exp(
+        jnp.log(spread**2 + 1e-8).sum(-1, keepdims=True, where=measured)
+        / measured.sum(-1, keepdims=True).clip(1)
+    )
     middle = jnp.sqrt(jnp.maximum(middle**2 - across, (0.9 * middle) ** 2) + 1e-18)
     middle = jnp.where(measured, middle, middle[..., mirror])
     measured = measured | measured[..., mirror]
-    # The two sides are averaged unless they differ by more than the measurements scatter.
-    gap, scatter = middle[..., mirror] - middle, spread**2 + spread[..., mirror] ** 2
+    # The two sides are averaged unless they differ by more than the error of their medians.
+    gap, scatter = (
+        middle[..., mirror] - middle,
+        lasting[..., None] * (spread**2 + spread[..., mirror] ** 2),
+    )
     middle = middle + gap / 2 * scatter / (scatter + gap**2 / 4 + 1e-12)
     own, usual = ((x * measured).sum(-1, keepdims=True) + 1e-9 for x in (middle, typical))
     middle = jnp.maximum(jnp.where(measured, middle, own / usual * typical), _SHORTEST_BONE)

@@ -32,163 +32,122 @@ class RecoveryConfig:
     """
 
     # The tracker
-    noise_floor: float = 0.003
-    """No tracker is credited with less noise: it also stands for what the model cannot express."""
-    model_error: float = 0.005
-    """How far the rigid body is from a person's joints, for the priors on angles."""
-    importance: ByName = _table(
-        others=1.0, spine_mid=0.3, spine_shoulder=0.3, hand=0.55, foot=0.55, neck=0.3
-    )
-    """Each joint's weight. Trackers place the spine loosely, and hands and feet noisily."""
-
-    jitter_allowance: float = 0.9
-    """The share of limb lengths' frame-to-frame variance that is put down to jitter."""
-    least_slow_error: float = 0.004
-    """Limb lengths that drift by less mean a simulation or motion capture."""
-    full_slow_error: float = 0.008
-    """From this drift on, the parts for real trackers act in full."""
-    slow_share: float = 0.75
-    """How much of the slow error counts as noise to be smoothed."""
     smoothing: float = 1.0
     """Multiplies the noise that smoothing assumes. 0 turns smoothing off."""
+    noise_floor: float = 0.003
+    """Metres. No tracker is credited with less jitter."""
+    least_slow_error: float = 0.004
+    """Metres by which limbs' lengths drift. From twice this, the parts for real trackers act in
+    full; under it, the recording is taken for motion capture or a simulation."""
+    slow_share: float = 1.0
+    """How much of the slow error counts as noise to be smoothed."""
+    importance: ByName = _table(
+        others=1.0, spine_mid=0.32, spine_shoulder=0.35, neck=0.39, foot=0.55
+    )
+    """Each joint's weight. Trackers place the spine loosely, and the feet noisily."""
 
-    # The learned prior
+    # Corrections
     prior_strength: float = 0.8
-    """How much of its correction is taken. Only single-camera video gets any: for a depth camera,
-    the prior tells how large the error is, but not which way it lies."""
+    """How much is taken of the learned prior's correction, which is for MediaPipe alone."""
     kinect_strength: float = 1.0
     """How much is taken of the correction that was fitted to Kinect v2, for that tracker alone."""
-    rebuilding: float = 0.7
-    """From 0 to 1: how fully a real tracker's limbs are rescaled to their median lengths."""
     correction_seconds: float = 0.3
-    """The time constant over which these corrections are averaged."""
-
-    # The floor
-    floor_stiffness: float = 10.0
-    """The weight against sinking under the floor, relative to a well-tracked joint's."""
-    floor_depth: float = 0.12
-    """How far under a standing ankle's height any other joint may be."""
-    ankle_give: float = 0.02
-    """How far under that height an ankle may be."""
-    planted_speed: float = 0.15
-    """A low foot that is slower than this is in stance."""
-    planted_braking: float = 15000.0
-    """Added to `braking` for a foot in stance."""
-
-    # Uncertainty
-    doubt_scale: float = 1.05
-    """Multiplies the slow error in the stated uncertainty, so that it covers real errors."""
-    doubt_per_scatter: float = 4.0
-    """Where the prior cannot judge: a bone's error, in units of limb lengths' scatter."""
-    gross_error: float = 0.09
-    """A joint is not valid if its bone's direction makes it uncertain by this much."""
+    """The time constant over which corrections are averaged."""
+    floor_strength: float = 1.0
+    """From 0 to 1: how fully legs that hang through the floor are lifted onto it."""
 
     # Swaps of left and right
     swap_cost: float = 3.0
     """Of each change between the tracker's labels and their mirror image."""
     swapped_rate: float = 10.0
-    """Of taking the labels to be swapped."""
-    anatomy_rate: float = 20.0
-    """Added to that rate as far as anatomy agrees with the labels, and else subtracted."""
+    """Of taking the labels to be swapped. Anatomy adds or subtracts up to twice as much."""
     pair_speed: float = 1.5
-    """How fast the line between two twin joints may change."""
-    most_pair_cost: float = 4.5
-    """Caps one pair's cost for one step, so that an outlier cannot decide a swap."""
+    """Metres a second by which the line between two twin joints may leave its course."""
 
     # Outliers: joints that the tracker guessed wrongly
-    jump_cost: float = 9.0
+    jump_cost: float = 10.0
     """Of a joint's becoming an outlier, or ceasing to be one."""
-    drift_cost: float = 3.3
-    """Added where that happens without a jump."""
-    most_jump_cost: float = 25.0
-    """Caps the cost of a jump that is taken for real movement."""
-    wrong_rate: float = 6.0
+    wrong_rate: float = 6.7
     """Of being an outlier."""
-    real_wrong_rate: float = 4.0
-    """Added for real trackers, whose jumps are often returns to the truth."""
-    bone_rate: float = 15.0
-    """Subtracted for each unit by which the joint's bone has the wrong length."""
-    jump_sigmas: float = 1.5
+    bone_rate: float = 20.0
+    """Subtracted for a bone of the wrong length, unless the tracker has slow error."""
+    jump_sigmas: float = 0.95
     """A step's usual error, in units of the jitter."""
-    jump_per_travel: float = 0.3
-    """Its further error, as a share of the neighbouring steps' length."""
-    jump_acceleration: float = 12.0
-    """Its further error, as the acceleration that a person may well have."""
-    bone_slack: float = 0.015
-    """A bone's length may be off by this much, however steady it usually is."""
-    least_trust: float = 0.01
-    """An outlier's weight."""
-    cauchy_sigmas: float = 2.2
-    """A joint this many sigmas from the estimate, plus `cauchy_slack`, has half its weight."""
-    cauchy_slack: float = 0.03
-    """Added in quadrature, so that a clean recording's small misfits are not outliers."""
-    wrong_step_weight: float = 1.4
+    jump_acceleration: float = 20.0
+    """Its further error, as the acceleration in m/s^2 that a person may well have."""
+    real_outlier_weight: float = 0.039
+    """An outlier's weight, if the tracker has slow error and so seldom jumps all the way wrong."""
+    wrong_step_weight: float = 2.6
     """Of the velocity term, for outliers whose frame-to-frame steps are still reliable."""
-    wrong_step_sigmas: float = 4.5
-    """Its Cauchy scale, in units of the jitter."""
+    cauchy_sigmas: float = 1.8
+    """A joint this many sigmas from the estimate has half its weight."""
+    slack: float = 0.015
+    """Metres by which a joint or a bone's length may be off, however clean the recording is."""
 
     # The prior on joints' paths
-    acceleration_gain: float = 0.014
+    acceleration_gain: float = 0.021
     """The acceleration prior's density, in seconds, for each m^2/s^4 of activity nearby.
     A joint's activity is its mean squared acceleration."""
-    least_acceleration: float = 1.5
-    """The root of the least activity that any joint is credited with."""
-    first_acceleration: float = 15.0
-    """The root of the activity that the first round of smoothing assumes."""
-    activity_seconds: float = 0.06
+    brisk_acceleration: float = 1.4
+    """In m/s^2. Every joint is credited with this much, and above it the priors on angles fade."""
+    activity_seconds: float = 0.054
     """The time constant over which activity is averaged."""
-    whole_body_share: float = 0.2
-    """The share of all joints' mean activity that is added to each one's."""
-    real_activity: float = 1.5
-    """Multiplies a real tracker's activity, since it has smoothed its joints already."""
-    fast_share: float = 0.75
-    """The share of video's movement above about 3 Hz that counts as activity."""
-    tremor_seconds: float = 0.9
-    """The time constant over which tremor is detected."""
-    least_opposition: float = 0.24
-    """Tremor has at least this negative autocorrelation at half its period."""
+    fast_share: float = 0.3
+    """The share of movement above about 3 Hz that counts as activity, for an unknown tracker."""
+    video_fast_share: float = 8.0
+    """The same for video, which flattens fast movement. A depth camera's is mostly flicker."""
     tremor_gain: float = 45.0
     """Multiplies a tremor's activity, so that smoothing leaves it whole."""
     braking: float = 1.2
     """A weak prior on speed, in s/m^2, so that a joint lost for long does not sail away."""
+    planted_braking: float = 15000.0
+    """Added to that for a foot in stance."""
 
     # The priors on angles
-    angle_seconds: float = 0.055
+    angle_seconds: float = 0.095
     """The time constant of an angle's recent course."""
     real_model_error: float = 0.028
-    """Added in quadrature to `model_error` for a real tracker."""
-    depth_camera_seconds: float = 0.07
-    """How much longer a depth camera's angles are averaged than `angle_seconds`."""
-    brisk_acceleration: float = 2.0
-    """Above this, a depth camera's angles are smoothed less, so a stride keeps its range."""
-    bend_stiffness: float = 0.1
-    """Holds a depth camera's knees and elbows to the bend that it saw, in m^2/rad^2."""
-    depth_camera_error: float = 0.045
-    """Error that a depth camera's limbs' lengths do not show. It strengthens these priors."""
+    """Metres of a real tracker's error that its limbs' lengths do not show."""
+    depth_camera_seconds: float = 0.063
+    """Added to `angle_seconds` for a depth camera."""
+    one_camera_error: float = 0.06
+    """Added in quadrature to `real_model_error` for a depth camera or MediaPipe."""
+    bend_stiffness: float = 0.089
+    """In m^2/rad^2. Holds a real tracker's knees, elbows and ankles to the bend that it saw."""
     wobble: ByName = _table(
-        others=0.2,
-        spine_mid=0.09,
-        girdle=0.05,
-        spine_shoulder=0.05,
-        neck=0.05,
-        wrist=0.1,
-        ankle=0.1,
-        shoulder_internal_rotation=0.18,
-        hip_internal_rotation=0.18,
+        others=0.35,
+        spine_mid=0.1,
+        girdle=0.048,
+        spine_shoulder=0.068,
+        neck=0.053,
+        wrist=0.11,
+        shoulder_internal_rotation=0.21,
+        hip_internal_rotation=0.21,
     )
-    """How far an angle strays from its own recent course."""
+    """Radians by which an angle strays from its own recent course."""
     angle_range: ByName = _table(
         others=2.0,
-        spine_mid=0.5,
-        girdle=0.5,
-        spine_shoulder=0.5,
-        neck=0.5,
+        elbow=6.0,
         wrist=0.9,
         ankle=0.9,
-        shoulder_internal_rotation=1.0,
+        shoulder_internal_rotation=1.4,
         hip_internal_rotation=1.0,
     )
-    """How far an angle strays from neutral."""
+    """Radians by which an angle strays from neutral."""
+
+    # Uncertainty
+    doubt_scale: float = 0.87
+    """Multiplies the slow error in the stated uncertainty, so that it covers real errors."""
+    gross_error: float = 0.09
+    """Metres. A joint is not valid if its bone's direction makes it this uncertain."""
+
+    # ADMM
+    fitting_rounds: int = _static(10)
+    """Each is one Gauss-Newton step on the poses, and one smoothing of the paths."""
+    penalty: float = 0.8
+    """Ties each path to the body's joint, relative to that joint's weight."""
+    damping: float = 0.003
+    """Of the Gauss-Newton step, in m^2/rad^2."""
 
     # Several cameras
     view_raw_share: float = 0.3
@@ -201,20 +160,6 @@ class RecoveryConfig:
     """A view's joint has half its weight this many times its limbs' scatter from the others."""
     view_turning_seconds: float = 2.0
     """A video tracker's axes follow the person, so the rotation between views changes slowly."""
-
-    # ADMM
-    smoothing_rounds: int = _static(3)
-    """Of smoothing each path on its own, before the body is fitted."""
-    fitting_rounds: int = _static(10)
-    """Each is one Gauss-Newton step on the poses, and one smoothing of the paths."""
-    penalty: float = 0.37
-    """Ties each path to the body's joint, relative to that joint's weight."""
-    least_penalty: float = 0.067
-    """Added to the weight first, so that a lost joint is tied too."""
-    over_relaxation: float = 1.5
-    """From 1 to 2; more than 1 speeds convergence."""
-    damping: float = 0.003
-    """Of the Gauss-Newton step, in m^2/rad^2."""
 
     # The paper's eq. 2
     invalid_weight: float = 0.05

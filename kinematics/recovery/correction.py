@@ -7,9 +7,10 @@ import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from kinematics.model.body import PELVIS_OPENING
-from kinematics.model.rotations import dot, length, unit
+from kinematics.model.rotations import dot, length
 from kinematics.model.tree import Tree
 from kinematics.recovery import kinect, prior
+from kinematics.recovery.kinds import TrackerKind
 from kinematics.recovery.setup import Setup
 from kinematics.recovery.tracker import Tracker
 from kinematics.recovery.uncertainty import plain_doubt
@@ -58,18 +59,22 @@ def estimate_bias(
     spans = np.where(number == prior.HIPS, 2 * np.sin(PELVIS_OPENING / 2), 1)
     lengths = jnp.where(is_bone, tracker.bone_lengths[..., ends] * spans, tracker.limbs.lengths)
     lengths = lengths[..., None]
-    # Lengths are what a real tracker gets most wrong, so each limb keeps only its direction.
-    better = lines + config.rebuilding * is_bone[:, None] * (unit(lines) * lengths - lines)
-    is_video = length(tracker.limbs.depth_axis)[..., None, None]
-    better += config.prior_strength * is_video * (belief.lines * lengths - better)
-    for_kinect = config.kinect_strength * tracker.is_kinect_v2[..., None, None]
+    is_mediapipe = tracker.is_a(TrackerKind.MEDIAPIPE)[..., None, None]
+    # A single camera's whole body drifts in size, which fixed bones would turn into bent knees.
+    size = (length(lines) / tracker.limbs.lengths).mean(-1)[..., None, None]
+    better = lines / (1 + tracker.is_video[..., None, None] * (size.clip(0.7, 1.4) - 1))
+    better += config.prior_strength * is_mediapipe * (belief.lines * lengths - better)
+    for_kinect = (
+        config.kinect_strength
+        * (tracker.is_noisy * tracker.is_a(TrackerKind.KINECT_V2))[..., None, None]
+    )
     change = tracker.has_slow_error[..., None, None] * (better - lines)
     change += for_kinect * lengths * kinect.turn_of_lines(view, setup.kinect_weights)
 
     # The prior expects a camera that looks down a little, and would tilt the body to suit.
     points, moves = prior.to_joints(lines), prior.to_joints(change)
     turn = jnp.cross(points, moves).sum(-2) / (dot(points, points).sum(-1, keepdims=True) + 1e-6)
-    moves -= is_video * jnp.cross(average(turn, _TILT_SECONDS)[..., None, :], points)
+    moves -= is_mediapipe * jnp.cross(average(turn, _TILT_SECONDS)[..., None, :], points)
 
     # Both corrections have only seen whole bodies.
     is_whole = known[..., prior.JOINTS].all(-1, keepdims=True)
@@ -77,5 +82,5 @@ def estimate_bias(
     doubt = tracker.has_slow_error[..., None] * belief.doubt[..., line_of_bone]
     return (
         is_whole[..., None] * prior.mix(shares, moves),
-        jnp.where(is_whole, doubt, plain_doubt(tracker, setup)[..., None]),
+        jnp.where(is_whole, doubt, plain_doubt(tracker)[..., None]),
     )

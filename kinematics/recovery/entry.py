@@ -15,6 +15,7 @@ from kinematics.model.skeleton import Limits, Skeleton
 from kinematics.model.tree import Tree
 from kinematics.recovery.batch import Clips, describe, end_to_end, recover_clips
 from kinematics.recovery.config import RecoveryConfig
+from kinematics.recovery.kinds import TrackerKind
 from kinematics.recovery.observation import Motion, Observation, enough_seen, is_seen
 from kinematics.recovery.online import recover_online
 from kinematics.recovery.paper import fit_each_frame, follow_paper
@@ -102,8 +103,9 @@ def _recover_padded(
     columns = observation.positions, observation.confidence, times, data
     flat = jax.tree.map(lambda x: x.reshape(-1, *x.shape[len(batch) + 1 :]), columns)
     numbers = xp.arange(prod(batch))
-    layout = numbers.repeat(frames), numbers * frames, counts.ravel(), frames
-    clips = Clips._make([*flat, *layout, has_positions])
+    layout = numbers.repeat(frames), numbers * frames, counts.ravel()
+    kinds = xp.ravel(observation.tracker_kind)
+    clips = Clips._make([*flat, *layout, kinds, frames, has_positions])
     solved = recover_clips(clips, bone_lengths, OFFLINE[method], setup, runner)
     return solved.motion(xp.arange(times.size).reshape(times.shape), numbers.reshape(batch))
 
@@ -181,7 +183,7 @@ def _broadcast(name: str, values: Any, shape: tuple[int, ...], own_axes: int, xp
 
 def _checked(observation: Observation, tree: Tree, xp: Any) -> Observation:
     """With every array at its full shape, and times from zero, since dates overflow float32."""
-    positions, times, confidence = observation
+    positions, times, confidence, kind = observation
     times = times if isinstance(times, jax.core.Tracer) else np.asarray(times, float)
     if positions is None:
         positions = np.full((*times.shape, len(tree), 3), np.nan, np.float32)
@@ -193,7 +195,15 @@ def _checked(observation: Observation, tree: Tree, xp: Any) -> Observation:
         raise ValueError(f"confidence has shape {np.shape(confidence)}; expected {shape[:-1]}")
     confidence = xp.broadcast_to(np.float32(1) if confidence is None else confidence, shape[:-1])
     real = float if xp is jnp else None
-    return Observation(*(as_floats(xp.asarray(x, real)) for x in (positions, times, confidence)))
+    positions, times, confidence = (
+        as_floats(xp.asarray(x, real)) for x in (positions, times, confidence)
+    )
+    if not isinstance(kind, jax.core.Tracer) and not np.isin(kind, list(TrackerKind)).all():
+        raise ValueError(f"the tracker's kind is {kind!r}; expected a TrackerKind")
+    kind = kind if isinstance(kind, jax.core.Tracer) else np.asarray(kind, np.int32)
+    return Observation(
+        positions, times, confidence, _broadcast("tracker kinds", kind, shape[:-3], 0, xp)
+    )
 
 
 def _checked_lengths(bone_lengths: Any, batch: tuple[int, ...], tree: Tree) -> Any:
@@ -222,7 +232,8 @@ def _checked_counts(counts: Any, observation: Observation, is_traced: bool) -> A
 
 def _one_clip(observation: Observation, tree: Tree) -> Observation:
     """A copy, since the caller may fill the same arrays with the next clip."""
-    positions, times, confidence = map(np.asarray, _checked(observation, tree, np))
+    checked = _checked(observation, tree, np)
+    positions, times, confidence = map(np.asarray, checked[:3])
     if times.ndim > 1:
         raise ValueError(f"positions have shape {positions.shape}; for a batch, use `recover`")
     if not (times[1:] > times[:-1]).all():
@@ -230,6 +241,5 @@ def _one_clip(observation: Observation, tree: Tree) -> Observation:
     # Most clips show a body in their first frame.
     if not any(enough_seen(is_seen(positions[:k], confidence[:k], tree)).any() for k in (1, None)):
         raise ValueError("no body in any frame")
-    return Observation(
-        positions.copy(), times, confidence if observation[2] is None else confidence.copy()
-    )
+    confidence = confidence if observation.confidence is None else confidence.copy()
+    return checked._replace(positions=positions.copy(), confidence=confidence)

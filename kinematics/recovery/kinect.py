@@ -1,6 +1,6 @@
 """What is particular to Kinect v2: its limbs' directions are off in a way that follows the pose.
 
-A linear map, fitted against Vicon by `benchmarks/fit_kinect.py`, takes part of that out.
+A linear map, fitted against Vicon by `training/fit_kinect.py`, takes part of that out.
 """
 
 from functools import cache
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from kinematics.model.body import joints
 from kinematics.model.rotations import length, rotate
@@ -20,11 +20,8 @@ WEIGHTS_FILE = "kinect_weights.npz"
 SPINE = joints("spine_mid", "spine_shoulder", "neck")
 # Kinect v2 puts the shoulders' centre on a curve from mid-spine to neck, 2 to 3 mm from three
 # quarters of the way. Other trackers are over 10 mm from there, and a straight spine is on it.
-_SPINE_SHARES, _NEAREST, _FARTHEST = (
-    np.array([0.25, -1, 0.75], "f"),
-    (0.001, 0.0016),
-    (0.0035, 0.0045),
-)
+_SPINE_SHARES = np.array([0.25, -1, 0.75], "f")
+_NEAREST, _FARTHEST, _STEADY = 0.0013, 0.004, 0.3
 # Past the poses that it was fitted to, in units of their reach, the map fades out.
 _FADING = (1.0, 1.6)
 
@@ -47,9 +44,12 @@ def off_spine_line(points: Float[Any, "*batch joints 3"]) -> Float[Any, " *batch
     return length((points[..., SPINE, :] * _SPINE_SHARES[:, None]).sum(-2))
 
 
-def kinect_v2_likeness(offset: Float[Any, " *clips"]) -> Float[Any, " *clips"]:
-    """From 0 to 1, for a clip's usual `off_spine_line`."""
-    return ramp(offset, *_NEAREST) * (1 - ramp(offset, *_FARTHEST))
+def is_kinect_v2(
+    usual: Float[Any, " *clips"], spread: Float[Any, " *clips"]
+) -> Bool[Any, " *clips"]:
+    """From a clip's `off_spine_line` and its standard deviation. Jitter on a straight spine may be
+    as far off that line, but unsteadily."""
+    return (usual > _NEAREST) & (usual < _FARTHEST) & (spread < _STEADY * usual)
 
 
 def turn_of_lines(view: TrunkView, weights: Weights) -> Lines:

@@ -7,16 +7,17 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from kinematics.model.rotations import about_axis, compose, dot
+from kinematics.model.rotations import compose, dot, rotate, unit
 from kinematics.model.tree import Tree
+from kinematics.runtime.xla import stored
 from kinematics.temporal.segments import Segments
 from kinematics.temporal.timeline import FRAME_SECONDS, NEARLY
 
-_JACOBI_TURNS = 15
-_NEXT_AXES = np.eye(3, dtype=np.float32)[:, [1, 2, 0]]
+# A difference that is this many times the usual size has half its weight.
+_OUTLYING = 2.5
+_SQUARINGS = 6
 
 
 class Sample(NamedTuple):
@@ -47,14 +48,26 @@ class Sample(NamedTuple):
         run = jnp.cumsum(self.seconds == 0).reshape(self.seconds.shape)
         return (self.ahead(frames, run) == run) & (self.ahead(frames, self.seconds) > self.seconds)
 
+    def change(
+        self, frames: Int[Array, "blocks 1"], values: Array, known: Array
+    ) -> tuple[Array, Array]:
+        """How much `values` change in so many frames, and where that is known."""
+        is_known = known & self.ahead(frames, known) & self.runs_on(frames)[..., None]
+        return self.ahead(frames, values) - values, is_known
 
-def estimate_jitter(
+
+class Jitter(NamedTuple):
+    variances: Float[Array, "blocks 1 3"]
+    """Along its principal axes, largest last."""
+    axis: Float[Array, "blocks 1 3"]
+    """The last of those."""
+
+
+def third_differences(
     sample: Sample, tree: Tree
-) -> tuple[Float[Array, "blocks 1 3 3"], Float[Array, "blocks 1 3"]]:
-    """A rotation whose columns are the axes, and the standard deviation along each, largest last.
-
-    They come from third divided differences over 1/30 s, which smooth movement hardly reaches.
-    """
+) -> tuple[Float[Array, "blocks frames pairs 3"], Bool[Array, "blocks frames pairs"]]:
+    """Over 1/30 s, and scaled to the jitter's own size; and which of them exist. Smooth movement
+    hardly reaches them."""
     # The sum of a left and a right joint survives a swap. Trackers smooth the spine, or make it up.
     limbs = tree.joints("shoulder", "elbow", "wrist", "hand", "hip", "knee", "ankle", "foot")
     pairs = sample.points[..., limbs[::2], :] + sample.points[..., limbs[1::2], :]
@@ -70,37 +83,34 @@ def estimate_jitter(
     scale = jnp.sqrt(2 * sum(weight**2 for weight in stencil))
     terms = zip(stencil, lags, strict=True)
     noise = reduce(add, ((w / scale)[..., None, None] * sample.ahead(k, pairs) for w, k in terms))
-
-    # All pairs are pooled. Outliers go: 5 times the median square is over 3 sigma on every axis.
-    noise, usable = noise.reshape(len(noise), -1, 3), usable.reshape(len(noise), -1)
-    usable &= dot(noise, noise) <= 5 * sample.clips.quantile(dot(noise, noise), usable, 0.5)
-    covariance = sample.clips.mean(noise[..., None] * noise[..., None, :], usable[..., None, None])
-    axes, variance = _principal_axes(covariance)
-    return axes, jnp.sqrt(jnp.abs(variance) + 1e-10)
+    return stored(noise), usable
 
 
-def _principal_axes(
-    covariance: Float[Array, "*clips 3 3"],
-) -> tuple[Float[Array, "*clips 3 3"], Float[Array, "*clips 3"]]:
-    """By Jacobi's method. `jnp.linalg.eigh` would call LAPACK, which a stored program cannot, and
-    its derivative is infinite where two variances are equal."""
-    fixed = jax.lax.stop_gradient(covariance)
+def pooled_jitter(
+    noise: Float[Array, "blocks frames pairs 3"],
+    usable: Bool[Array, "blocks frames pairs"],
+    usual_size: Float[Array, "blocks 1 pairs"],
+    clips: Segments,
+) -> Jitter:
+    """From the covariance of all the `third_differences`, without their outliers."""
+    counts = clips.sum(usable)
+    usual = (usual_size * counts).sum(-1) / jnp.maximum(counts.sum(-1), 1)
+    weights = usable / (
+        1 + (dot(noise, noise) / (_OUTLYING * usual[..., None] + 1e-6) ** 2).clip(0, 100) ** 2
+    )
+    noise, weights = noise.reshape(len(noise), -1, 3), weights.reshape(len(noise), -1, 1, 1)
+    covariance = clips.mean(noise[..., None] * noise[..., None, :], weights)
 
-    def on(axes: Array, matrix: Array) -> Array:
-        return compose(axes.mT, compose(matrix, axes))
+    # Power iteration: `eigh` would call LAPACK, and has no derivative where two variances meet.
+    def squared(_: Array, matrix: Array) -> Array:
+        return compose(matrix, matrix) / (matrix**2).sum((-2, -1), keepdims=True)
 
-    def turn(axes: Array, _: None) -> tuple[Array, None]:
-        own = on(axes, fixed)
-        angle = jnp.arctan(2 * own[..., 0, 1] / (own[..., 0, 0] - own[..., 1, 1] + 1e-30)) / 2
-        return compose(axes, compose(about_axis(np.eye(3)[2], angle), jnp.array(_NEXT_AXES))), None
-
-    axes = jax.lax.scan(turn, jnp.eye(3) + 0 * fixed, length=_JACOBI_TURNS)[0]
-    order = jnp.diagonal(on(axes, fixed), 0, -2, -1).argsort(-1)
-    first, _, last = jnp.unstack(jnp.take_along_axis(axes, order[..., None, :], -1), axis=-1)
-    axes = jnp.stack([first, jnp.cross(last, first), last], -1)
-    # First-order perturbation, damped where the gap between two variances closes.
-    variance, change = jnp.diagonal(on(axes, fixed), 0, -2, -1), on(axes, covariance - fixed)
-    total = variance.sum(-1)[..., None, None] + 1e-12
-    gap = (variance[..., None, :] - variance[..., None]) / total
-    turned = compose(axes, change / total * gap / (gap**2 + 1e-6))
-    return axes + turned, variance + jnp.diagonal(change, 0, -2, -1)
+    total = jnp.trace(covariance, axis1=-2, axis2=-1) + 1e-10
+    shape = (covariance + 1e-10 / 3 * jnp.eye(3)) / total[..., None, None]
+    power = jax.lax.fori_loop(0, _SQUARINGS, squared, shape)
+    row = jnp.diagonal(power, 0, -2, -1).argmax(-1)[..., None, None]
+    axis = unit(jnp.take_along_axis(power, row, -2)[..., 0, :])
+    most = dot(axis, rotate(shape, axis))
+    rest = (1 - most) / 2
+    gap = jnp.sqrt(jnp.maximum(((shape**2).sum((-2, -1)) - most**2) / 2 - rest**2, 1e-6))
+    return Jitter(total[..., None] * jnp.stack([rest - gap, rest + gap, most], -1).clip(1e-4), axis)

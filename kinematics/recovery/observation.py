@@ -4,11 +4,12 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import ArrayLike, Bool, Float
+from jaxtyping import ArrayLike, Bool, Float, Int
 
 from kinematics.model.body import HUMAN
 from kinematics.model.skeleton import Pose
 from kinematics.model.tree import Tree
+from kinematics.recovery.kinds import TrackerKind
 from kinematics.reprs import short_repr
 from kinematics.runtime.xla import array_library
 
@@ -25,6 +26,8 @@ class Observation(NamedTuple):
     """Seconds, increasing."""
     confidence: Float[Any, "*batch frames joints"] | None = None
     """From 0 to 1. Under one half, a joint counts as the tracker's guess."""
+    tracker_kind: TrackerKind | Int[Any, " *batch"] = TrackerKind.AUTO
+    """One for all clips, or the number of each clip's."""
 
     def __repr__(self) -> str:
         return short_repr(self)
@@ -43,6 +46,8 @@ class Motion(NamedTuple):
     bone_lengths: Float[Any, "*batch joints"]
     angle_uncertainty: Float[Any, "*batch frames joints 3"]
     """One standard deviation."""
+    tracker_kind: Int[Any, " *batch"]
+    """The number of the `TrackerKind` that the clip was recovered as."""
 
     def __repr__(self) -> str:
         return short_repr(self)

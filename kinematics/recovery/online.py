@@ -22,6 +22,7 @@ from kinematics.recovery.batch import describe
 from kinematics.recovery.config import RecoveryConfig
 from kinematics.recovery.correction import AVERAGES, estimate_bias
 from kinematics.recovery.gaps import with_middle_joints
+from kinematics.recovery.kinds import TrackerKind
 from kinematics.recovery.observation import (
     Motion,
     Observation,
@@ -30,7 +31,7 @@ from kinematics.recovery.observation import (
     with_derived,
 )
 from kinematics.recovery.outliers import bone_misfit, is_valid
-from kinematics.recovery.setup import Placement, Setup
+from kinematics.recovery.setup import Setup
 from kinematics.recovery.swaps import Group, exchanged, groups, swap_costs, swapped_rate
 from kinematics.recovery.tracker import Tracker
 from kinematics.recovery.uncertainty import angle_uncertainty
@@ -40,7 +41,7 @@ from kinematics.solvers.first_guess import first_guess
 from kinematics.solvers.gauss_newton import take_steps
 from kinematics.solvers.problem import Frames, Problem
 from kinematics.temporal.timeline import LONGEST_BRIDGED_GAP
-from kinematics.temporal.viterbi import Costs, forward_step
+from kinematics.temporal.two_states import Costs, forward_step
 
 _REMEMBERED_FRAMES, _REFRESH_FRAMES = 240, 16
 _STEPS = 3
@@ -60,8 +61,8 @@ class LivePose(NamedTuple):
 class _Labelling(NamedTuple):
     """For each group of joints that may be swapped."""
 
-    extra_cost: Float[Array, " *groups"]
-    """Of the past's best explanation that ends swapped, over the best that does not."""
+    log_odds: Float[Array, " *groups"]
+    """Of being swapped, given the past."""
     across: Float[Array, "*groups pairs 3"]
     age: Float[Array, "*groups pairs"]
 
@@ -107,21 +108,22 @@ def _predict(state: _Filter, frame: _Frame, config: RecoveryConfig) -> _Filter:
 def _unswap(
     state: _Filter, frame: _Frame, setup: Setup
 ) -> tuple[_Frame, _Labelling, Bool[Array, " joints"]]:
-    """The forward half of the whole clip's dynamic programme."""
-    config, sigma = setup.config, jnp.sqrt(frame.variance) * jnp.ones(3)
+    """The forward half of the whole clip's forward-backward algorithm."""
+    config = setup.config
 
     def mend(swapped: Array, each: tuple[Group, _Labelling]) -> tuple[Array, _Labelling]:
         (group, last), (positions, confidence, *_) = each, exchanged(frame, swapped, setup.tree)
         (across, seen), age = group.across(positions, confidence), last.age + frame.step
         usable = seen & (age <= jnp.where(seen, age, LONGEST_BRIDGED_GAP).min())
-        stay, switch = swap_costs(across, last.across, age, usable, sigma, config)
+        misses = [dot(x, x) for x in (across - last.across, across + last.across)]
+        stay, switch = swap_costs(misses, age, usable, frame.variance, config)
         own = frame.step * swapped_rate(group, positions, confidence, setup)
-        extra = forward_step(last.extra_cost, Costs(stay, stay, switch, own))
-        extra = jnp.where(frame.restart, config.swap_cost / 2, extra)
-        labelling = _Labelling(extra, jnp.where(seen[:, None], across, last.across), age * ~seen)
-        return swapped ^ group.members(extra < 0, setup.tree), labelling
+        odds = forward_step(last.log_odds, Costs(stay, stay, switch, own))
+        odds = jnp.where(frame.restart, -config.swap_cost / 2, odds)
+        labelling = _Labelling(odds, jnp.where(seen[:, None], across, last.across), age * ~seen)
+        return swapped ^ group.members(odds > 0, setup.tree), labelling
 
-    each = groups(setup.tree), state.labellings
+    each = groups(setup.tree, mirrored=False), state.labellings
     swapped, labellings = jax.lax.scan(mend, jnp.zeros(len(setup.tree), bool), each)
     return exchanged(frame, swapped, setup.tree), labellings, swapped
 
@@ -168,7 +170,6 @@ def _advance(state: _Filter, frame: _Frame, setup: Setup) -> tuple[_Filter, tupl
     completed = with_middle_joints(position + change, known, tracker.bone_lengths, setup.tree)
     guess = first_guess(*completed, setup.skeleton)
     # Two starts race: the last pose, and a fresh guess that can free a limb from a wrong minimum.
-    placement = Placement(jnp.eye(3), frame.origin)
     starts = jax.tree.map(lambda *x: jnp.stack(x), state.pose, guess)
 
     def race(starts: Pose, problem: Problem) -> tuple[Pose, Array]:
@@ -180,14 +181,12 @@ def _advance(state: _Filter, frame: _Frame, setup: Setup) -> tuple[_Filter, tupl
     twice = jax.tree.map(
         lambda x: jnp.stack([x, x]), frames._replace(data=((),) * len(setup.costs))
     )
-    pose, placed = setup.fit(race, starts, twice, placement)
+    pose, placed = setup.fit(race, starts, twice, frame.origin)
     # Feeding a real tracker's corrected joints back would have them corrected twice.
     feedback = config.feedback * (1 - tracker.has_slow_error)
     position = jnp.where(known[:, None], position + feedback * (placed - position), placed)
     valid = with_derived(is_valid(frame.confidence, belief, swapped), setup.tree)
-    uncertainty = angle_uncertainty(
-        pose.angles, covariance[0].clip(0, 1), doubt, tracker.bone_lengths, setup
-    )
+    uncertainty = angle_uncertainty(pose.angles, covariance[0].clip(0, 1), doubt, tracker, setup)
     return _Filter(position, velocity, covariance, labellings, pose, memory), (
         placed,
         valid,
@@ -212,6 +211,7 @@ class OnlineRecovery:
         config: RecoveryConfig | None = None,
         costs: Sequence[AnyCost] = (),
         skeleton: Skeleton = HUMAN,
+        tracker_kind: TrackerKind = TrackerKind.AUTO,
     ) -> None:
         refuse_broken_fork()
         self._setup, self._calibrated = Setup.checked(skeleton, limits, config), bone_lengths
@@ -219,9 +219,9 @@ class OnlineRecovery:
         self._on_device, joints = jax.tree.map(jnp.asarray, self._setup), len(skeleton.tree)
         self._recent: deque[tuple[np.ndarray, np.ndarray, float]] = deque(maxlen=_REMEMBERED_FRAMES)
         self._sightings, self._last_time, self._last_sighting = 0, -np.inf, -np.inf
-        self._origin = np.zeros(3)
+        self._origin, self._named_kind = np.zeros(3), tracker_kind
         rest, zeros = rest_pose(skeleton=skeleton), jnp.zeros((joints, 3))
-        pairs = np.zeros((*groups(skeleton.tree).left.shape, 3), np.float32)
+        pairs = np.zeros((*groups(skeleton.tree, mirrored=False).left.shape, 3), np.float32)
         labellings = _Labelling._make([pairs[:, 0, 0], pairs, pairs[..., 0]])
         memory = [jnp.zeros(size + 1) for size in AVERAGES]
         self._state = _Filter(zeros, zeros, zeros.T, labellings, rest, memory)
@@ -261,12 +261,13 @@ class OnlineRecovery:
 
     def _describe(self, frames: Sequence[tuple[np.ndarray, np.ndarray, float]]) -> None:
         points, confidence, times = _stacked(frames)
-        recent = Observation(points, times, confidence)
-        tracker = describe(recent, self._setup, _REMEMBERED_FRAMES).on_input_axes()
+        recent = Observation(points, times, confidence, self._named_kind)
+        tracker = describe(recent, self._setup, _REMEMBERED_FRAMES)
         if self._calibrated is not None:
             tracker = tracker._replace(bone_lengths=np.asarray(self._calibrated, np.float32))
+        self.tracker_kind = TrackerKind(tracker.kind)
         self._tracker = jax.tree.map(jnp.asarray, tracker)
-        self.bone_lengths, self._variance = tracker.bone_lengths, np.mean(tracker.jitter**2)
+        self.bone_lengths, self._variance = tracker.bone_lengths, tracker.jitter_variance
 
     def _solve(
         self, points: np.ndarray, weights: np.ndarray, step: float, restart: bool
@@ -304,8 +305,15 @@ def recover_online(
     skeleton: Skeleton = HUMAN,
 ) -> Motion:
     """Plays a recording through OnlineRecovery. `bone_lengths` in the result are the last ones."""
-    online = OnlineRecovery(limits, bone_lengths, config=config, costs=costs, skeleton=skeleton)
-    positions, times, confidence = observation
+    positions, times, confidence, kind = observation
+    online = OnlineRecovery(
+        limits,
+        bone_lengths,
+        config=config,
+        costs=costs,
+        skeleton=skeleton,
+        tracker_kind=TrackerKind(int(kind)),
+    )
     if positions is None:
         raise ValueError("online recovery needs 3D positions")
     poses = [
@@ -313,4 +321,4 @@ def recover_online(
         for k, time in enumerate(times)
     ]
     *tracks, uncertainty = _stacked(poses)
-    return Motion._make([*tracks, online.bone_lengths, uncertainty])
+    return Motion._make([*tracks, online.bone_lengths, uncertainty, np.int32(online.tracker_kind)])

@@ -8,11 +8,11 @@ from kinematics.costs import angle_springs, point_targets
 from kinematics.model.forward import forward_kinematics
 from kinematics.model.rotations import dot, length, unit
 from kinematics.model.skeleton import Pose
-from kinematics.recovery.outliers import bone_error
+from kinematics.recovery.outliers import LEAST_TRUST, bone_error
 from kinematics.recovery.setup import Fitted, Setup
 from kinematics.recovery.tape import Results, Tape
 from kinematics.recovery.uncertainty import angle_uncertainty, plain_doubt
-from kinematics.solvers.first_guess import best_guess, first_guess
+from kinematics.solvers.first_guess import first_guess, guessed_body
 from kinematics.solvers.gauss_newton import GaussNewton
 from kinematics.solvers.problem import Frames, Problem
 from kinematics.temporal.clock import earlier
@@ -21,7 +21,7 @@ from kinematics.temporal.clock import earlier
 def _past_limits(tape: Tape, setup: Setup) -> Bool[Array, "time rows joints"]:
     """The limb's bone that ends at a joint points where no angle within the limits takes it."""
     tree, seen = setup.tree, tape.seen
-    placed = best_guess(tape.positions, seen, tape.tracker.bone_lengths, setup.skeleton)[1]
+    placed = guessed_body(tape.positions, seen, tape.tracker.bone_lengths, setup.skeleton)[1]
     observed, reached = (unit(x - x[..., tree.parent_or_self, :]) for x in (tape.positions, placed))
     is_judged = seen & seen[..., tree.parent_or_self]
     is_judged &= tree.mask("elbow", "wrist", "hand", "knee", "ankle", "foot")
@@ -60,14 +60,14 @@ def _fit(
     points = point_targets(targets, weights * ~tape.is_triangulated)
     springs = angle_springs(targets.shape, preferred)
     frames = Frames(tape.tracker.bone_lengths, points, springs, tape.cost_data)
-    return setup.fit(converge, start, frames, tape.placement, held)
+    return setup.fit(converge, start, frames, tape.origin, held)
 
 
 def _results(pose: Pose, positions: Array, valid: Array, tape: Tape, setup: Setup) -> Results:
     tracker = tape.tracker
-    variance = tracker.jitter_variance[..., None] / jnp.where(valid, 1.0, setup.config.least_trust)
-    doubt = plain_doubt(tracker, setup)[..., None] * jnp.ones_like(variance)
-    uncertainty = angle_uncertainty(pose.angles, variance, doubt, tracker.bone_lengths, setup)
+    variance = tracker.jitter_variance[..., None] / jnp.where(valid, 1.0, LEAST_TRUST)
+    doubt = plain_doubt(tracker)[..., None] * jnp.ones_like(variance)
+    uncertainty = angle_uncertainty(pose.angles, variance, doubt, tracker, setup)
     return Results(positions, pose.angles, pose.root_rotation, valid, uncertainty)
 
 

@@ -15,6 +15,8 @@ from kinematics.runtime.planes import Planes, as_planes, as_track, planes_dot
 from kinematics.runtime.xla import stored
 from kinematics.temporal.smoothing import Differences, Track, differences, low_pass, smooth
 
+_ROUNDS = 3
+
 
 def _inlier_weight(term: RobustTerm, residual: Planes) -> Planes:
     """The Cauchy loss's weight in reweighted least squares."""
@@ -37,17 +39,19 @@ class Paths(NamedTuple):
         """From 1, where the estimate is at the tracker's joint, to 0."""
         return stored(_inlier_weight(self.position, estimate - self.targets))
 
+    def retargeted(self, targets: Planes, more_weight: Planes, speed: Planes) -> "Paths":
+        position = self.position._replace(weight=self.position.weight + more_weight)
+        return self._replace(targets=targets, position=position, speed=speed)
+
     def smoothed(self, estimate: Planes, model: Planes, penalty: Array | float) -> Planes:
         """One reweighted step from `estimate`, which is also drawn to `model` by `penalty`."""
         along, prior = self.along, self.prior_weight * self.along.duration
-        weight = (
-            stored(self.position.weight * self.agreement(estimate)) * self.position.axis_weights
-        )
+        weight = stored(self.position.weight * self.agreement(estimate))
         pull = weight * (self.targets - estimate) + penalty * (model - estimate)
         velocity = stored(along.velocity(estimate))
         slip = stored(along.velocity(self.targets) - velocity)
         following = self.velocity.weight * _inlier_weight(self.velocity, slip * along.duration)
-        following = stored(following * along.duration**2) * self.velocity.axis_weights
+        following = stored(following * along.duration**2)
         braking, stiffness = prior * self.speed, stored(prior * self.acceleration)
         return estimate + smooth(
             along,
@@ -75,16 +79,12 @@ def path_terms(
 
 
 def presmooth(
-    paths: Paths, tremor: Track, tape: Tape, outliers: Outliers, setup: Setup
+    paths: Paths, start: Track, tremor: Track, tape: Tape, setup: Setup
 ) -> tuple[Paths, Track, Track]:
     """Smooths each path on its own, and measures how active it is, so that a kick is not smoothed
     away. Gives the paths with that acceleration prior, the smoothed joints, and their activity."""
     config, joints, along = setup.config, len(setup.tree), paths.along
-    # Starting from the outliers themselves would confirm them.
-    bridged, known = tape.clock.fill_gaps(tape.positions, tape.seen & (outliers.trust > 0.5))
-    start = as_planes(jnp.where(known[..., None], bridged, as_track(paths.targets, joints)), joints)
-    credit = 1 + tape.tracker.has_slow_error[..., None, None] * (config.real_activity - 1)
-    least, credit = as_planes((config.least_acceleration**2 + tremor, credit), joints)
+    least = as_planes(config.brisk_acceleration**2 + tremor, joints)
 
     def with_activity(activity: Planes) -> Paths:
         return paths._replace(acceleration=objective.acceleration_prior(least + activity, setup))
@@ -94,9 +94,8 @@ def presmooth(
         acceleration = along.acceleration(stored(along.velocity(better)))
         own = as_track(planes_dot(acceleration, acceleration), joints)
         own = low_pass(own, differences(tape.clock), config.activity_seconds)
-        own += config.whole_body_share * own.mean(-2, keepdims=True)
-        return better, credit * as_planes(own, joints)
+        return better, as_planes(own, joints)
 
-    first = start, jnp.full_like(least, config.first_acceleration**2)
-    estimate, activity = jax.lax.fori_loop(0, config.smoothing_rounds, one_round, first)
+    first = as_planes(start, joints), jnp.full_like(least, objective.VIGOROUS_ACTIVITY)
+    estimate, activity = jax.lax.fori_loop(0, _ROUNDS, one_round, first)
     return with_activity(activity), stored(as_track(estimate, joints)), as_track(activity, joints)

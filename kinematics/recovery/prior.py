@@ -25,7 +25,7 @@ CONTEXT_SECONDS = 0.4
 MEMORY, MEMORY_SECONDS = 48, (0.25, 0.7, 3.0, 0.25)
 # Every tracker has these joints. Their lines are eight limbs, the hips, shoulders and trunk.
 JOINTS = joints("shoulder", "elbow", "wrist", "hip", "knee", "ankle")
-LIMBS, HIPS, SHOULDERS, TRUNK = slice(8), 8, 9, 10
+LIMBS, LEGS, HIPS, SHOULDERS, TRUNK = slice(8), slice(4, 8), 8, 9, 10
 UPPER, LOWER = np.array([[0, 1, 4, 5], [2, 3, 6, 7]], np.int32)
 LINE_ENDS = np.array([2, 3, 4, 5, 8, 9, 10, 11, 6, 0, 0], np.int32)
 _LINE_STARTS = np.array([0, 1, 2, 3, 6, 7, 8, 9, 7, 1, 6], np.int32)
@@ -66,8 +66,8 @@ class Belief(NamedTuple):
 
 
 def mix(
-    shares: Float[np.ndarray, "outputs inputs"], points: Float[Array, "*batch inputs 3"]
-) -> Float[Array, "*batch outputs 3"]:
+    shares: Float[np.ndarray, "outputs inputs"], points: Float[Array, "*batch inputs size"]
+) -> Float[Array, "*batch outputs size"]:
     return jnp.einsum("oi,...ik->...ok", shares, points, precision="highest")
 
 

@@ -2,15 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
-from kinematics.costs import AngleSprings, AnyCost, PointTargets, angle_springs
+from kinematics.costs import AngleSprings, AnyCost, angle_springs
 from kinematics.model.body import JOINT_NAMES
-from kinematics.model.rotations import compose, rotate, unrotate
 from kinematics.model.skeleton import Limits, Pose, Skeleton
 from kinematics.model.tree import Tree
 from kinematics.recovery import kinect, prior
@@ -19,28 +18,6 @@ from kinematics.runtime.xla import array_library
 from kinematics.solvers.problem import Frames, OpenCost, Problem, Solver, open_costs
 
 Fitted = tuple[Pose, Float[Array, "*batch joints 3"]]
-
-
-class Placement(NamedTuple):
-    """A point p that recovery works on lies at `axes @ p + origin` in the input."""
-
-    axes: Float[Array, "*#batch 3 3"]
-    origin: Float[Array, "*#batch 3"]
-
-    def points(self, points: Float[Array, "*batch joints 3"]) -> Float[Array, "*batch joints 3"]:
-        return rotate(self.axes[..., None, :, :], points) + self.origin[..., None, :]
-
-    def pose(self, pose: Pose) -> Pose:
-        root = rotate(self.axes, pose.root_position) + self.origin
-        return Pose(root, compose(self.axes, pose.root_rotation), pose.angles)
-
-    def targets(self, points: PointTargets) -> PointTargets:
-        axes = self.axes[..., None, :, :]
-        weights = compose(axes, compose(points.weights, axes.mT))
-        return PointTargets(self.points(points.targets), weights)
-
-    def inverse(self) -> "Placement":
-        return Placement(self.axes.mT, -unrotate(self.axes, self.origin))
 
 
 def as_floats(values: Any) -> Any:
@@ -104,17 +81,18 @@ class Setup:
         method: Callable[[Pose, Problem], Fitted],
         start: Pose,
         frames: Frames,
-        placement: Placement,
+        origin: Float[Array, "*#batch 3"],
         held: tuple[int, ...] = (),
     ) -> Fitted:
-        """Runs `method` on these frames. The user's costs see them on the input's own axes."""
+        """Runs `method` on these frames. The user's costs see them where the input has them."""
         if not self.costs:
             return method(start, Problem(self.skeleton, frames, (), held))
-        frames, back = frames._replace(points=placement.targets(frames.points)), placement.inverse()
-        pose, points = method(
-            placement.pose(start), Problem(self.skeleton, frames, self.costs, held)
-        )
-        return back.pose(pose), back.points(points)
+        points = frames.points._replace(targets=frames.points.targets + origin[..., None, :])
+        problem = Problem(self.skeleton, frames._replace(points=points), self.costs, held)
+        pose, placed = method(start._replace(root_position=start.root_position + origin), problem)
+        return pose._replace(root_position=pose.root_position - origin), placed - origin[
+            ..., None, :
+        ]
 
     def angle_prior(
         self,

@@ -1,5 +1,7 @@
 """Finds the frames in which a tracker exchanged left and right, and exchanges them back."""
 
+from functools import reduce
+from operator import add
 from typing import Any, NamedTuple
 
 import jax
@@ -13,11 +15,16 @@ from kinematics.model.tree import Tree
 from kinematics.recovery.config import RecoveryConfig
 from kinematics.recovery.setup import Setup
 from kinematics.recovery.tape import Tape
-from kinematics.runtime.xla import array_library
-from kinematics.temporal.clock import later
-from kinematics.temporal.viterbi import Costs, second_state_advantage
+from kinematics.runtime.xla import array_library, stored
+from kinematics.temporal.clock import earlier, later
+from kinematics.temporal.smoothing import Differences, Track, low_pass
+from kinematics.temporal.two_states import Costs, second_state_log_odds
 
 Points = Float[Array, "*batch joints 3"]
+# The direction from right to left is averaged over these seconds.
+_SIDE_SECONDS = 0.15
+# Caps one pair's cost for one step, so that an outlier cannot decide a swap.
+_MOST_PAIR_COST = 4.5
 
 
 class Group(NamedTuple):
@@ -27,6 +34,9 @@ class Group(NamedTuple):
     """Padded with the root, which is never seen, so that all groups have one size."""
     right: Int[Any, " pairs"]
     number: Any
+    is_mirrored: Any
+    """Each side has the other's movement, but stays on its own side of the body. A camera that
+    looks from the side makes this mistake."""
 
     def across(
         self, positions: Points, confidence: Float[Array, "*batch joints"]
@@ -67,12 +77,16 @@ def knees_bend_forward(
     return (by_knees + by_toes) / 2
 
 
-def groups(tree: Tree) -> Group:
-    """The legs, the lower legs and the arms, along a leading axis."""
-    tops = (tree.joints(name)[0] for name in ("hip", "knee", "shoulder"))
+def groups(tree: Tree, mirrored: bool = True) -> Group:
+    """The legs, the lower legs and the arms, and then the legs and the arms as mirror images."""
+    tops = (
+        tree.joints(name)[0]
+        for name in ["hip", "knee", "shoulder"] + mirrored * ["hip", "shoulder"]
+    )
     sides = [[k for k in tree.below(top) if tree.mirror[k] != k] for top in tops]
     left = np.array([x + [0] * (max(map(len, sides)) - len(x)) for x in sides], np.int32)
-    return Group(left, tree.mirror[left], np.arange(3, dtype=np.int32))
+    numbers = np.arange(len(sides), dtype=np.int32)
+    return Group(left, tree.mirror[left], numbers, numbers > 2)
 
 
 def _anatomical_support(group: Group, positions: Points, tree: Tree) -> Float[Array, " *batch"]:
@@ -81,28 +95,23 @@ def _anatomical_support(group: Group, positions: Points, tree: Tree) -> Float[Ar
     across = unit(positions[..., pairs[::2], :] - positions[..., pairs[1::2], :])
     _, knees, shoulders = jnp.unstack(jnp.nan_to_num(dot(across, across[..., :1, :])), axis=-1)
     legs = knees_bend_forward(positions, tree) + shoulders / 4
-    return jax.lax.select_n(group.number, legs, knees, shoulders)
+    return jax.lax.select_n(group.number, legs, knees, shoulders, 0 * legs, 0 * legs)
 
 
 def swap_costs(
-    across: Float[Array, "*batch pairs 3"],
-    before: Float[Array, "*batch pairs 3"],
+    misses: list[Float[Array, "*batch pairs"]],
     elapsed: Float[Array, "*batch pairs"],
     usable: Bool[Array, "*batch pairs"],
-    sigma: Float[Array, "*batch 3"],
+    jitter_variance: Float[Array, " *batch"],
     config: RecoveryConfig,
 ) -> tuple[Float[Array, " *batch"], Float[Array, " *batch"]]:
-    """Of keeping the labelling that the lines had `before`, and of changing it."""
-    variance = 4 * dot(sigma, sigma)[..., None] + (config.pair_speed * elapsed) ** 2
-
-    def cost(change: Array) -> Array:
-        each = jnp.minimum(3 * jnp.log1p(dot(change, change) / variance), config.most_pair_cost)
-        return jnp.where(usable, each, 0.0).sum(-1)
-
+    """Of keeping the last frame's labelling, and of changing it, from the squared distances by
+    which the lines across would then be off their course."""
+    variance = 12 * jitter_variance[..., None] + (config.pair_speed * elapsed) ** 2
+    each = (jnp.minimum(3 * jnp.log1p(x / variance), _MOST_PAIR_COST) for x in misses)
+    stay, switch = (jnp.where(usable, x, 0.0).sum(-1) for x in each)
     # While the joints are lost the state is carried over, for the next sighting to judge.
-    return cost(across - before), cost(across + before) + config.swap_cost * jnp.where(
-        usable.any(-1), 1, 10
-    )
+    return stay, switch + config.swap_cost * jnp.where(usable.any(-1), 1, 10)
 
 
 def swapped_rate(
@@ -111,10 +120,10 @@ def swapped_rate(
     """The cost of each second for which the group is taken to be swapped."""
     config, shown = setup.config, jnp.where(confidence[..., None] > 0, positions, jnp.nan)
     support = _anatomical_support(group, shown, setup.tree)
-    return config.swapped_rate + config.anatomy_rate * support
+    return config.swapped_rate * (1 + 2 * support)
 
 
-def _is_swapped(tape: Tape, group: Group, setup: Setup) -> Bool[Array, "time rows"]:
+def _is_swapped(tape: Tape, group: Group, side: Track, setup: Setup) -> Bool[Array, "time rows"]:
     config = setup.config
     across, seen = group.across(tape.positions, tape.confidence)
     before, _ = tape.clock.neighbours(seen)
@@ -122,22 +131,53 @@ def _is_swapped(tape: Tape, group: Group, setup: Setup) -> Bool[Array, "time row
     # Across a gap in one pair alone, its evidence would land on the wrong frame.
     usable = seen & before.exists
     usable &= before.frame == jnp.where(usable, before.frame, -1).max(-1, keepdims=True)
+    other = stored(2 * group.is_mirrored * dot(across, side)[..., None] * side - across)
+    step, to_other, from_other = stored(
+        (across - before.pick(across), other - before.pick(across), across - before.pick(other))
+    )
+    # Fast limbs that pass each other are no swap, so a step may also be like the last or the next.
+    step *= usable[..., None]
+    last, coming = earlier(step), later(step)
+    misses = [
+        reduce(jnp.minimum, (dot(x, x) for x in (a, a - last, b - coming)))
+        for a, b in ((step, step), (to_other, from_other))
+    ]
     stay, switch = swap_costs(
-        across, before.pick(across), clock - before.pick(clock), usable, tape.tracker.jitter, config
+        misses, clock - before.pick(clock), usable, tape.tracker.jitter_variance, config
     )
     edge = config.swap_cost / 2 * (2.0 - tape.clock.linked - later(tape.clock.linked))
     rate = swapped_rate(group, tape.positions, tape.confidence, setup)
     own = tape.clock.step * tape.clock.linked * rate
-    return second_state_advantage(Costs(stay, stay, switch * tape.clock.linked, own + edge)) > 0
+    return second_state_log_odds(Costs(stay, stay, switch * tape.clock.linked, own + edge)) > 0
 
 
-def mend_swaps(tape: Tape, setup: Setup) -> tuple[Tape, Bool[Array, "time rows joints"]]:
+def mend_swaps(
+    tape: Tape, along: Differences, setup: Setup
+) -> tuple[Tape, Bool[Array, "time rows joints"]]:
     """The mended tape, and which joints moved."""
-    fixed, setup = jax.lax.stop_gradient((tape, setup))
+    fixed, along, setup = jax.lax.stop_gradient((tape, along, setup))
+    tree = setup.tree
 
-    def mend(swapped: Array, group: Group) -> tuple[Array, None]:
-        is_swapped = _is_swapped(exchanged(fixed, swapped, setup.tree), group, setup)
-        return swapped ^ group.members(is_swapped, setup.tree), None
+    def mend(swapped: Array, group: Group) -> tuple[Array, Any]:
+        mended = exchanged(fixed, swapped, tree)
+        across, seen = group.across(mended.positions, mended.confidence)
+        side = stored(unit(low_pass((across * seen[..., None])[..., :1, :], along, _SIDE_SECONDS)))
+        members = group.members(_is_swapped(mended, group, side, setup), tree)
+        mirrored = members & group.is_mirrored & mended.seen & mended.seen[..., tree.mirror]
+        return swapped ^ (members & ~group.is_mirrored), (mirrored, side)
 
-    swapped = jax.lax.scan(mend, jnp.zeros(tape.confidence.shape, bool), groups(setup.tree))[0]
-    return exchanged(tape, swapped, setup.tree), swapped
+    swapped, (mirrored, sides) = jax.lax.scan(
+        mend, jnp.zeros(tape.confidence.shape, bool), groups(tree)
+    )
+    tape = exchanged(tape, swapped, tree)
+    # A mirrored joint takes its twin's place, but for the part of the way that leads sideways.
+    side = stored(
+        reduce(
+            add,
+            (mirrored[k, ..., None] * sides[k] for k in np.flatnonzero(groups(tree).is_mirrored)),
+        )
+    )
+    mirrored = mirrored.any(0)
+    way = stored(mirrored[..., None] * (tape.positions[..., tree.mirror, :] - tape.positions))
+    way -= dot(way, side)[..., None] * side
+    return tape._replace(positions=tape.positions + way), swapped | mirrored

@@ -2,9 +2,9 @@
 
 from typing import Any, NamedTuple
 
+import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from kinematics.recovery.setup import Placement
 from kinematics.recovery.tracker import Tracker
 from kinematics.temporal.clock import Clock
 
@@ -13,12 +13,12 @@ class Tape(NamedTuple):
     """Every array starts with the axes time and rows."""
 
     positions: Float[Array, "... joints 3"]
-    """Near the origin, on the principal axes of the tracker's jitter; zero where lost."""
+    """From the `origin`, so that float32 loses nothing far away; zero where lost."""
     confidence: Float[Array, "... joints"]
     """Zero where lost."""
     clock: Clock
     tracker: Tracker
-    placement: Placement
+    origin: Float[Array, "... 3"]
     cost_data: tuple[Any, ...]
     """For each of the user's costs."""
     information: Float[Array, "... joints"]
@@ -27,6 +27,12 @@ class Tape(NamedTuple):
     @property
     def seen(self) -> Bool[Array, "... joints"]:
         return self.confidence > 0
+
+    @property
+    def independence(self) -> Float[Array, "..."]:
+        """The share of an independent measurement in each frame. It is under 1 where a fast
+        recording's jitter lasts for several frames, as when it was filtered or interpolated."""
+        return jnp.maximum(self.clock.independence, self.tracker.whiteness)
 
     @property
     def is_triangulated(self) -> Bool[Array, "... joints"]:

@@ -14,36 +14,35 @@ from kinematics.temporal.smoothing import Differences, Track, low_pass
 _FAST_SECONDS, _HERTZ, _POWER_SECONDS = 0.05, 6.0, 0.25
 # Half a period, for 7.5, 5 and 3.75 Hz. Shaking is opposite to itself after one of these.
 _HALF_PERIODS = np.array([2, 3, 4]) / 30
-# Usual frame rates fall exactly on the thresholds below, where rounding would decide.
-_TIE = 1.002
+# Over these seconds, tremor has a negative autocorrelation in this range or past it.
+_TREMOR_SECONDS, _OPPOSITION = 0.9, (0.24, 0.44)
 
 
 def tremor_activity(
     track: Track, tape: Tape, along: Differences, config: RecoveryConfig
 ) -> Float[Array, "time rows joints 1"]:
     """The squared acceleration of each joint's steady oscillation, where it has one."""
-    fast = track - low_pass(track, along, _FAST_SECONDS)
+    tracker, fast = tape.tracker, track - low_pass(track, along, _FAST_SECONDS)
     fast -= low_pass(fast, along, _FAST_SECONDS)
     power = dot(fast, fast)[..., None]
     # Only the direction counts, so that one large fault weighs no more than any other frame.
-    heading = fast / jnp.sqrt(
-        power + dot(tape.tracker.jitter, tape.tracker.jitter)[..., None, None] / 3
-    )
+    heading = fast / jnp.sqrt(power + tracker.jitter_variance[..., None, None])
 
     def likeness(seconds: float) -> Array:
-        then = jnp.arange(len(track))[:, None] - jnp.round(_TIE * seconds / tape.clock.step).astype(
-            int
-        )
-        before = jnp.take_along_axis(heading, then[..., None, None], axis=0, mode="clip")
-        return dot(heading, before) * (tape.clock.seconds > _TIE * 1.5 * seconds)[..., None]
+        lag = seconds / tape.clock.step
+        whole = jnp.floor(lag)
+        then = (jnp.arange(len(track))[:, None] - whole.astype(int))[..., None, None]
+        after, before = (jnp.take_along_axis(heading, then - k, 0, mode="clip") for k in (0, 1))
+        past = after + (lag - whole)[..., None, None] * (before - after)
+        # Jitter alone is opposite to itself a frame later, and a clip's start has no past.
+        counts = ramp(lag, 1.0, 2.0) * ramp(tape.clock.seconds, 1.5 * seconds, 2 * seconds)
+        return dot(heading, past) * counts[..., None]
 
     opposition = -low_pass(
-        jnp.stack([likeness(each) for each in _HALF_PERIODS], -1), along, config.tremor_seconds
+        jnp.stack([likeness(each) for each in _HALF_PERIODS], -1), along, _TREMOR_SECONDS
     )
-    is_shaking = ramp(
-        opposition.max(-1, keepdims=True), config.least_opposition, config.least_opposition + 0.1
-    )
-    credit = (
-        config.tremor_gain * is_shaking + config.fast_share * tape.tracker.is_video[..., None, None]
-    )
+    is_shaking = ramp(opposition.max(-1, keepdims=True), *_OPPOSITION)
+    is_unknown = tracker.has_slow_error - tracker.is_depth_camera - tracker.is_video
+    share = config.fast_share * is_unknown + config.video_fast_share * tracker.is_video
+    credit = config.tremor_gain * is_shaking + share[..., None, None]
     return credit * low_pass(power, along, _POWER_SECONDS) * (2 * np.pi * _HERTZ) ** 4

@@ -11,16 +11,18 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from kinematics.runtime.xla import array_library
-from kinematics.temporal.timeline import FRAME_SECONDS, LONGEST_BRIDGED_GAP
+from kinematics.temporal.timeline import LONGEST_BRIDGED_GAP
 
 WINDOW_FRAMES, SAMPLE_FRAMES = 512, 2048
-_CONTEXT_SECONDS, _CONTEXT_FRAMES = 1.0, (8, WINDOW_FRAMES // 4)
+_CONTEXT_SECONDS, _CONTEXT_FRAMES = 1.0, (40, WINDOW_FRAMES // 4)
 # A long clip's statistics come from runs of so many frames, spread evenly over it.
-_RUN_FRAMES = 64
+_RUN_FRAMES, _THINNEST = 64, 200
 # A program that polls faster than its tracker writes a frame up to this often. Stillness lasts.
 _MOST_COPIES = 4
 # Added before a rate is rounded down, so that no usual rate lies at a tie.
 _OFF_TIES = 0.3
+# So too for a gap, which is often a whole number of frames in exactly that time.
+_LONGEST_GAP = 1.001 * LONGEST_BRIDGED_GAP
 
 PerFrame = Int[Any, " frames"]
 PerClip = Int[Any, " clips"]
@@ -73,8 +75,8 @@ def select_frames(
     before, after = _around(shown & is_real)
     sides = (before >= first).astype(int) + (after <= last)
     since, until = times[xp.maximum(before, first)], times[xp.minimum(after, last)]
-    present = is_real & (sides > 0) & ((until - since) * (3 - sides) <= LONGEST_BRIDGED_GAP)
-    is_late = since - xp.roll(since, 1) > LONGEST_BRIDGED_GAP
+    present = is_real & (sides > 0) & ((until - since) * (3 - sides) <= _LONGEST_GAP)
+    is_late = since - xp.roll(since, 1) > _LONGEST_GAP
     opens = present & (is_late | ~xp.roll(present, 1) | (frames == first))
 
     original, following = _around(~is_repeat | ~is_real | (frames == first))
@@ -125,8 +127,8 @@ def cut_windows(selection: Selection, longest: int) -> Windows:
 
 
 def sample_hops(selection: Selection) -> PerClip:
-    """A clip too long to sample whole is first thinned, to no less than 30 frames a second."""
-    hops = (selection.rate * FRAME_SECONDS + _OFF_TIES).astype(int).clip(1)
+    """A clip too long to sample whole is first thinned, to no less than the `_THINNEST` rate."""
+    hops = (selection.rate / _THINNEST + _OFF_TIES).astype(int).clip(1)
     return array_library(hops).where(selection.count > SAMPLE_FRAMES, hops, 1)
 
 

@@ -1,14 +1,13 @@
 """A pose read off the joint positions in closed form, from the root outwards."""
 
-from functools import cache, reduce
-from operator import add, or_
+from functools import cache
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.typing import DTypeLike
-from jaxtyping import Array, ArrayLike, Bool, Float
+from jaxtyping import Array, Bool, Float
 
 from kinematics.model.forward import Geometry, place_link
 from kinematics.model.links import Matrices, Scalars, Vectors, links_of
@@ -22,8 +21,6 @@ from kinematics.runtime.xla import arctan2, inner, sin_cos, stored
 _DECAY = 0.01
 # A limb's bend, as a sine, at which half of its apparent twist is believed.
 _LEAST_BEND = 0.15
-# The other guess must win by this factor and these square metres, or noise would flip limbs.
-_LEAST_RATIO, _LEAST_GAIN = 0.75, 0.01
 
 
 def first_guess(
@@ -40,36 +37,16 @@ def first_guess(
     return map_tiles(work, (positions, known), positions.ndim - 2, count)
 
 
-def best_guess(
+def guessed_body(
     positions: Float[Array, "*batch joints 3"],
     known: Bool[Array, "*batch joints"],
     bone_lengths: Float[Array, "*batch joints"],
     skeleton: Skeleton,
 ) -> tuple[Pose, Float[Array, "*batch joints 3"]]:
-    """Two sets of Euler angles point a limb the same way. For each limb this takes the better, and
-    gives the joints' places too. The unusual set wins when a tracker swings a limb past its limits,
-    as it may a seated person's thigh."""
-    tree = skeleton.tree
-    balls = np.flatnonzero(_landmarks(tree)[2][:, 2] >= 0)
-    limbs = tree.carries[balls] | (np.arange(len(tree)) == balls[:, None])
+    """The first guess, and its joints' places."""
 
     def work(positions: Array, known: Array, lengths: Array) -> tuple[Pose, Array]:
-        observed = _observe(positions, known, skeleton)
-
-        def attempt(flipped: Array) -> tuple[Array, Array, Array]:
-            pose, placed = _guess(observed, skeleton, lengths, flipped)
-            miss = placed - positions
-            misses = stored((dot(miss, miss) * known).T)
-            by_limb = [reduce(add, misses[np.flatnonzero(limb)]) for limb in limbs]
-            return jnp.moveaxis(pose.angles, 0, -1), jnp.moveaxis(placed, 0, -1), jnp.stack(by_limb)
-
-        *both, (usual, other) = jax.lax.map(attempt, jnp.array([False, True]))
-        wins = other + _LEAST_GAIN < _LEAST_RATIO * usual
-        is_other = reduce(or_, (limb[:, None] & x for limb, x in zip(limbs, wins, strict=True)))
-        angles, placed = (
-            jnp.moveaxis(jnp.where(is_other[:, None], x[1], x[0]), -1, 0) for x in both
-        )
-        return Pose(observed.root, observed.rotation, angles), placed
+        return _guess(_observe(positions, known, skeleton), skeleton, lengths)
 
     return map_tiles(work, (positions, known, bone_lengths), positions.ndim - 2)
 
@@ -148,10 +125,10 @@ def _observe(
     return _Directions(*_place_root(points, seen, rest, tree), lines)
 
 
-def _aim(x: Scalars, y: Scalars, limits: Array, least_bend: Scalars, half_turn: Scalars) -> Scalars:
+def _aim(x: Scalars, y: Scalars, limits: Array, least_bend: Scalars) -> Scalars:
     """The angle within the limits that best turns a hinge's line to the direction (x, y)."""
     low, high = limits
-    angle = arctan2(y, x) + half_turn
+    angle = arctan2(y, x)
     angle -= 2 * np.pi * jnp.round((angle - (low + high) / 2) / (2 * np.pi))
     reach = jnp.clip(angle, low, high)
     # A twist far outside the range is better read as a slight overextension.
@@ -167,7 +144,6 @@ def _guess(
     observed: _Directions,
     skeleton: Skeleton,
     bone_lengths: Float[Array, "frames joints"] | None = None,
-    flipped: ArrayLike = False,
 ) -> tuple[Pose, Float[Array, "frames joints 3"]]:
     tree, real, links = skeleton.tree, observed.root.dtype, links_of(skeleton.tree)
     (tips, tails, bends), rest = _landmarks(tree), _at_rest(skeleton, real)
@@ -176,8 +152,7 @@ def _guess(
     starts = jnp.where(bends[..., None] < 0, starts, jnp.cross(axes[bends, 0], starts))
     planes = jnp.stack([starts - axes * dot(axes, starts)[..., None], jnp.cross(axes, starts)], -1)
     least_bends = np.broadcast_to([0, 0, _LEAST_BEND], bends.shape)
-    half_turns = np.pi * ((bends[:, 2:] >= 0) & (np.arange(3) == 0)) * jnp.asarray(flipped, real)
-    tables = (planes, skeleton.limits, least_bends, half_turns)
+    tables = (planes, skeleton.limits, least_bends)
     by_link = [links.from_angles(jnp.asarray(x, real))[..., None] for x in tables]
     lengths = skeleton.bone_lengths[None] if bone_lengths is None else bone_lengths
 

@@ -63,11 +63,13 @@ def hinge_compliance(
 
     A negative pivot is taken as positive, so that the step leaves a saddle instead of finding it.
     """
-    is_pinned = jnp.where(torque > 0, angle >= high, angle <= low)
-    damping = rule.damping
-    if rule.curvature is not None:
-        damping += _TORQUE_DAMPING * rule.curvature * jnp.abs(torque)
-    return jnp.where(is_pinned, 0.0, 1.0) / (jnp.abs(pivot) + damping)
+    room = jnp.where(torque > 0, high - angle, angle - low)
+    if rule.curvature is None:
+        # These steps end before they converge, so each must be continuous in its start. A hinge
+        # therefore stiffens as it nears the limit, as in Coleman and Li's interior method.
+        return room / (room * (jnp.abs(pivot) + rule.damping) + jnp.abs(torque) + 1e-9)
+    damping = rule.damping + _TORQUE_DAMPING * rule.curvature * jnp.abs(torque)
+    return jnp.where(room > 0, 1.0, 0.0) / (jnp.abs(pivot) + damping)
 
 
 def limited_turn(

@@ -44,8 +44,9 @@ def test_a_standing_zero_of_0_2_0_still_applies_and_is_stated():
         np.load(folder / "recovered.npz"),
         bioskel.load_recovered(folder / "recovered.npz"),
     )
-    for name in set(vars(stored)) - {"assumptions"}:
+    for name in set(vars(stored)) - {"assumptions", "standing_zero"}:
         np.testing.assert_array_equal(getattr(stored, name), file[name])
+    np.testing.assert_array_equal(stored.standing_zero, [*file["standing_zero"], np.nan, np.nan])
     bent = film(pose_angles({"knee_flexion_left": 72}, 3))
     for recovered in (stored, bioskel.recover(bent, calibration=folder / "calibration.json")):
         np.testing.assert_allclose(recovered.degrees("knee_flexion_left"), 60, atol=0.5)

@@ -64,8 +64,8 @@ def test_gravity_comes_from_the_body_unless_it_lies_throughout():
 @pytest.mark.parametrize(
     ("name", "degrees", "expected", "shares"),
     [
-        ("knee_flexion_left", 95, (0, 95, 0), (0, 105 / 175, 0)),
-        ("elbow_flexion_right", 140, (0, -140, 0), (0, 20 / 170, 0)),
+        ("knee_flexion_left", 95, (0, 95, 0), (0, 120 / 190, 0)),
+        ("elbow_flexion_right", 140, (0, -140, 0), (0, 20 / 185, 0)),
         ("hip_flexion_left", 120, (0, -120, 0), (55 / 140, 50 / 240, 70 / 155)),
         ("hip_abduction_right", 30, (-30, 0, 0), (55 / 140, 170 / 240, 85 / 155)),
     ],

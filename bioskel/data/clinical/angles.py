@@ -17,6 +17,7 @@ from kinematics.model.clinical import (
     against_gravity,
     ankle_angles,
     axes_from,
+    knee_valgus,
     pitched,
     shoulder_angles,
 )
@@ -29,13 +30,16 @@ SIDES = ("left", "right")
 _AS_SURE_AS = {
     "shoulder_flexion": "shoulder_elevation",
     "shoulder_abduction": "shoulder_horizontal_adduction",
+    "knee_valgus": "knee_flexion",
 }
 # The foot's direction stands in for the hip's rotation where the knee is nearly straight and that
 # rotation is uncertain. These are the two ramps, in degrees.
 _STRAIGHT_KNEE, _UNSURE_TWIST = (20, 40), (8, 20)
 # A limb's axial rotation is marked as inferred if its standard deviation is over _UNSURE degrees
-# and the limb is bent by under _STRAIGHT, or if the arm is raised past _OVERHEAD.
+# and the limb is bent by under _STRAIGHT, or if the arm is raised past _OVERHEAD. So is the
+# valgus of a knee that is bent by under _LOCKED.
 _UNSURE, _STRAIGHT, _OVERHEAD = 12, 35, 140
+_LOCKED = 10
 _BENT_AT = {"shoulder_internal_rotation": "elbow_flexion", "hip_internal_rotation": "knee_flexion"}
 
 
@@ -103,6 +107,8 @@ def _further(
             shank, foot, side == "left", flat_foot
         )
         found[f"ankle_dorsiflexion_{side}"] = lift + flat_foot
+        thigh = body.rotations[:, PARENTS[PARENTS[joint]]]
+        found[f"knee_valgus_{side}"] = knee_valgus(pelvis, thigh, shank, side == "left")
     shoulders = np.subtract(*(body.positions[:, joint] for joint in joints("shoulder")))
     trunk = body.positions[:, Joint.SPINE_SHOULDER] - body.positions[:, joints("hip")].mean(1)
     segments = {
@@ -131,11 +137,16 @@ def _gravity_doubt(
 
 
 def _shows_twist(degrees: np.ndarray, noise: np.ndarray) -> Bool[np.ndarray, "frames angles"]:
-    """False for the twist of a limb that is straight or overhead."""
+    """False for the twist of a limb that is straight or overhead, and for what depends on it."""
     shown = np.ones(degrees.shape, bool)
     for (twist, bend), side in product(_BENT_AT.items(), SIDES):
         own, below = COLUMN[f"{twist}_{side}"], COLUMN[f"{bend}_{side}"]
         shown[:, own] = ~(noise[:, own] > _UNSURE) | (degrees[:, below] > _STRAIGHT)
+    # The model's knee shows valgus by twisting the leg, which a straight one hardly can.
+    for side in SIDES:
+        shown[:, COLUMN[f"knee_valgus_{side}"]] = (
+            degrees[:, COLUMN[f"knee_flexion_{side}"]] > _LOCKED
+        )
     # Overhead, a turn of the arm cannot be told from a change of its plane.
     for side in SIDES:
         swing = (degrees[:, COLUMN[f"shoulder_{way}_{side}"]] for way in ("flexion", "abduction"))
@@ -164,9 +175,7 @@ def _read(recovered: RecoveredArrays, gravity: Gravity, number: int, body: Uprig
     is_hinge = np.isin(_SLOTS[0], joints("knee", "elbow"))
     measured = tracked & shown_angles(valid) & (valid[:, _SLOTS[0]] | ~is_hinge)
     measured &= _shows_twist(degrees, noise)
-    # At a limit, the person may have gone farther.
-    solved, (low, high) = recovered.angles[at][:, *_SLOTS], recovered.limits[_SLOTS].T
-    measured &= ((low < solved) & (solved < high)) | np.isin(ANGLE_NAMES, GRAVITY_ANGLES)
+    measured &= ~recovered.at_limit(at)[:, *_SLOTS] | np.isin(ANGLE_NAMES, GRAVITY_ANGLES)
 
     # With a straight knee, the foot shows how the hip is turned.
     for side in SIDES:
@@ -176,7 +185,12 @@ def _read(recovered: RecoveredArrays, gravity: Gravity, number: int, body: Uprig
         )
         by_foot = (1 - ramp(degrees[:, knee], *_STRAIGHT_KNEE)) * tracked[:, foot]
         by_foot *= ramp(np.nan_to_num(noise[:, hip]), *_UNSURE_TWIST)
-        degrees[:, [hip, foot]] += (by_foot * degrees[:, foot])[:, None] * [1, -1]
+        turn, bend = by_foot * degrees[:, foot], np.radians(degrees[:, knee])
+        degrees[:, [hip, foot]] += turn[:, None] * [1, -1]
+        # What then lies across the thigh's sagittal plane is valgus or varus, and no flexion.
+        degrees[:, knee] = np.degrees(
+            np.arctan2(np.sin(bend) * np.cos(np.radians(turn)), np.cos(bend))
+        )
         measured[:, foot] &= measured[:, hip] | (by_foot == 0)
     degrees -= [zero.get(name, 0.0) for name in ANGLE_NAMES]
     of_zero = zero_doubt(convention.spread) * [name not in trial for name in ANGLE_NAMES]

@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 
 import bioskel
 from bioskel.data.measured import ANGLE_NAMES
+from bioskel.data.trackers import CONVENTIONS
 from bioskel.simulation import as_kinect25, film, pose_angles
 from kinematics import ANGLE_INDEX, Joint, joints
 from tests.support import drifting, in_layout, plumb, stroll, take
@@ -82,7 +83,8 @@ def test_the_zero_goes_with_the_tracker_and_its_doubt_is_in_an_angle_but_not_in_
         ankles += [x for x in found.bodies[0].angles if x.angle == "ankle_dorsiflexion_left"]
         assert tracker in ankles[-1].assumed and tracker in found.quality
         assert ankles[-1].max_uncertainty > 3 > ankles[-1].range_uncertainty
-    assert ankles[1].max - ankles[0].max == pytest.approx(18, abs=0.5)
+    flat = [CONVENTIONS[x].standing.ankle_dorsiflexion for x in ("anatomical", "kinect-v1")]
+    assert ankles[1].max - ankles[0].max == pytest.approx(flat[0] - flat[1], abs=0.5)
 
 
 def test_turning_a_trackers_level_foot_out_does_not_lift_it():

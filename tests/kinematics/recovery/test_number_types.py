@@ -15,7 +15,10 @@ SPELLINGS = [
     ({"config": RecoveryConfig(braking=0)}, {"config": RecoveryConfig(braking=0.0)}),
     ({"config": RecoveryConfig(smoothing=np.int64(1), feedback=np.float16(0.5))}, {}),
     ({"config": RecoveryConfig(smoothing=jnp.asarray(1), fitting_rounds=np.int32(10))}, {}),
-    ({"config": RecoveryConfig(smoothing_rounds=3.0, wobble=WOBBLE | {"knee": 0.2})}, {}),
+    (
+        {"config": RecoveryConfig(fitting_rounds=10.0, wobble=WOBBLE | {"knee": WOBBLE["others"]})},
+        {},
+    ),
     ({"limits": np.float64(HEALTHY_LIMITS)}, {}),
     ({"limits": WHOLE_LIMITS.astype(int).tolist()}, {"limits": WHOLE_LIMITS}),
     ({"bone_lengths": ADULT_BONE_LENGTHS.tolist()}, {"bone_lengths": ADULT_BONE_LENGTHS}),

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from scipy.stats import cauchy
 
 from kinematics import HUMAN, MIRROR, Joint, joints, recover_all
 from kinematics.recovery.batch import describe
@@ -17,12 +18,11 @@ from kinematics.recovery.setup import Setup
 from kinematics.recovery.swaps import mend_swaps
 from kinematics.recovery.tape import Tape
 from kinematics.runtime.windows import select_frames
-from kinematics.runtime.xla import compiling_for
 from kinematics.temporal.clock import Clock
 from kinematics.temporal.recurrences import solve_banded
 from kinematics.temporal.segments import BLOCK_FRAMES, Segments
 from kinematics.temporal.smoothing import differences, low_pass, smooth
-from kinematics.temporal.viterbi import Costs, second_state_advantage
+from kinematics.temporal.two_states import Costs, second_state_log_odds
 from tests.support import drifting, observe, stroll, take
 
 SETUP = Setup.checked(HUMAN)
@@ -34,7 +34,7 @@ def tape_of(points):
     """One clip in one row."""
     clip = observe(points)
     tracker = describe(clip, SETUP)
-    points, confidence = mask_lost(points @ tracker.axes, None, HUMAN.tree)
+    points, confidence = mask_lost(points, None, HUMAN.tree)
     tracker = jax.tree.map(lambda x: np.broadcast_to(x, (len(points), *x.shape)), tracker)
     tape = Tape(points, confidence, Clock(clip.times), tracker, None, (), 0 * confidence)
     return jax.tree.map(lambda x: jnp.asarray(x)[:, None], tape)
@@ -53,9 +53,11 @@ def test_two_states_match_trying_every_path():
         return sum(moves) + costs[3] @ path
 
     paths = list(product((0, 1), repeat=7))
-    best = [[min(total(p) for p in paths if p[k] == state) for state in (0, 1)] for k in range(7)]
+    chance = [
+        [sum(np.exp(-total(p)) for p in paths if p[k] == s) for s in (0, 1)] for k in range(7)
+    ]
     np.testing.assert_allclose(
-        second_state_advantage(Costs(*jnp.asarray(costs))), -np.diff(best)[:, 0], atol=1e-5
+        second_state_log_odds(Costs(*jnp.asarray(costs))), np.diff(np.log(chance))[:, 0], atol=1e-5
     )
 
 
@@ -108,9 +110,9 @@ def test_noise_is_found_along_its_own_axis():
     line = np.array([0.6, 0.0, 0.8])
     points = take(frames=300) + 0.02 * np.random.default_rng(0).normal(size=(300, 23, 1)) * line
     tracker = describe(observe(points), SETUP)
-    sigma = np.sqrt(abs(tracker.jitter**2 - SETUP.config.noise_floor**2))
-    assert abs(tracker.axes[:, 2] @ line) > 0.999 and sigma[1] < 1e-3
-    assert sigma[2] == pytest.approx(0.02, rel=0.35)
+    assert abs(tracker.limbs.depth_axis @ line) > 0.999
+    sigma = np.sqrt(3 * (tracker.jitter_variance - SETUP.config.noise_floor**2))
+    assert sigma == pytest.approx(0.02, rel=0.35)
 
 
 def test_a_clip_is_measured_in_a_batch_as_it_is_alone():
@@ -123,16 +125,15 @@ def test_a_clip_is_measured_in_a_batch_as_it_is_alone():
         np.testing.assert_allclose(found.positions, alone.positions, atol=1e-4)
 
 
-@pytest.mark.parametrize("platform", ["cpu", "gpu"])
-def test_each_clips_quantile_is_numpys(platform):
-    rng, clip = np.random.default_rng(0), np.array([0, 1, 1, 1, 2, 2])
-    values = rng.normal(size=(6, BLOCK_FRAMES, 3)).round(1).astype(np.float32)
-    known = rng.random(values.shape) < 0.7
-    with compiling_for(platform):
-        found = jax.jit(Segments.of(clip).quantile)(values, known, 0.3)[:, 0]
-    masked = np.where(known, values, np.nan)
-    expected = [np.nanquantile(masked[clip == k], 0.3, (0, 1)) for k in clip]
-    np.testing.assert_allclose(found, expected, atol=1e-6)
+def test_each_clips_usual_values_are_scipys_cauchy_fit():
+    rng, clip = np.random.default_rng(0), np.array([0, 0, 1, 1, 1, 2, 2])
+    values = 0.3 + 0.02 * rng.normal(size=(7, BLOCK_FRAMES, 1)).astype(np.float32)
+    values[:, :2] += 5
+    known = rng.random(values.shape) < 0.8
+    [found] = jax.jit(Segments.of(clip).usual)((values, known))
+    centre, scale = np.transpose([cauchy.fit(values[clip == k][known[clip == k]]) for k in clip])
+    np.testing.assert_allclose(found.centre.ravel(), centre, atol=2e-4)
+    np.testing.assert_allclose(found.spread.ravel(), scale / 0.612, rtol=0.02)
 
 
 def test_the_banded_solves_derivative_is_the_dense_ones():
@@ -153,7 +154,7 @@ def test_the_banded_solves_derivative_is_the_dense_ones():
 def test_swapped_frames_are_found_exactly():
     points, legs = JITTERED.copy(), joints("hip", "knee", "ankle", "foot")
     points[10:17, legs] = points[10:17, MIRROR[legs]]
-    _, moved = mend_swaps(tape_of(points), SETUP)
+    _, moved = mend_swaps(tape := tape_of(points), differences(tape.clock), SETUP)
     assert np.argwhere(moved[:, 0]).tolist() == [
         [f, j] for f in range(10, 17) for j in sorted(legs)
     ]

@@ -12,6 +12,7 @@ from kinematics import (
     MIRROR,
     Joint,
     RecoveryConfig,
+    TrackerKind,
     joints,
     recover,
     recover_all,
@@ -29,7 +30,7 @@ SECONDS, SEEN = np.arange(FRAMES) / 30, np.ones((FRAMES, 23), bool)
 DEPTH_CAMERA, VIDEO = (0.003, 0.003, 0.003), (0.006, 0.006, 0.025)
 ANKLES, FEET = joints("ankle"), joints("ankle", "foot")
 LIMBS = joints("shoulder", "elbow", "wrist", "hip", "knee", "ankle")
-NO_FLOOR = RecoveryConfig(floor_stiffness=0.0, planted_braking=0.0)
+NO_FLOOR = RecoveryConfig(floor_strength=0.0, planted_braking=0.0)
 UP = np.array([0.0, 1.0, 0.0])
 
 
@@ -57,7 +58,13 @@ def degrees(motion, name):
 
 
 def tracker_of(points):
-    return describe(observe(points), Setup.checked(HUMAN)).on_input_axes()
+    return describe(observe(points), Setup.checked(HUMAN))
+
+
+def as_tracked(points, jitter):
+    """Named as the kind of tracker that has this jitter, so that its own corrections apply."""
+    kind = TrackerKind.MEDIAPIPE if jitter is VIDEO else TrackerKind.DEPTH_CAMERA
+    return observe(points)._replace(tracker_kind=kind)
 
 
 def test_the_kind_of_tracker_is_read_off_the_recording():
@@ -65,7 +72,7 @@ def test_the_kind_of_tracker_is_read_off_the_recording():
     video = tracker_of(drifting(walk(), jitter=VIDEO))
     assert [f.is_noisy for f in (clean, jittery)] == [0, 1]
     assert [f.has_slow_error for f in (clean, jittery, depth, video)] == [0, 0, 1, 1]
-    assert depth.is_video < 1e-6 and abs(video.limbs.depth_axis)[2] > 0.99
+    assert not depth.limbs.depth_axis.any() and abs(video.limbs.depth_axis)[2] > 0.99
 
 
 @pytest.mark.parametrize("jitter", [DEPTH_CAMERA, VIDEO])
@@ -74,7 +81,7 @@ def test_slow_error_is_reduced_and_its_size_is_stated(jitter):
     tracked = drifting(truth, jitter=jitter)
     if jitter is VIDEO:
         tracked[..., 2] += (drifting(truth, 1, slow=0.06, jitter=0) - truth)[..., 2]
-    motion, true = recover(observe(tracked)), recover(observe(truth))
+    motion, true = recover(as_tracked(tracked, jitter)), recover(observe(truth))
     before, after = (error_mm(x, truth)[:, LIMBS].mean() for x in (tracked, motion.positions))
     assert after < before
     bends = joints("knee", "elbow")
@@ -89,14 +96,19 @@ def test_slow_error_is_reduced_and_its_size_is_stated(jitter):
 def test_a_stiff_knee_is_not_healed_and_the_other_keeps_its_range(jitter, stiff):
     takes = [drifting(walk(left_knee=stiff), seed, 0.012, jitter) for seed in range(4)]
     wave = np.exp(2j * np.pi * 0.8 * SECONDS[:225, None])
-    knees = np.array([x.angles[:225, joints("knee"), 0] for x in recover_all(map(observe, takes))])
+    knees = np.array(
+        [
+            x.angles[:225, joints("knee"), 0]
+            for x in recover_all(as_tracked(x, jitter) for x in takes)
+        ]
+    )
     kept = 4 * np.degrees(abs((wave * knees).mean((0, 1))))
     assert tracker_of(takes[0]).has_slow_error == 1
     assert abs(kept[0] - stiff) < 3.5 and 52 < kept[1] < 62
 
 
 def test_video_from_a_level_camera_is_not_tilted():
-    motion = recover(observe(drifting(walk(), jitter=VIDEO)))
+    motion = recover(as_tracked(drifting(walk(), jitter=VIDEO), VIDEO))
     depth = (motion.positions - walk())[..., 2].mean(0)
     assert abs(depth[joints("shoulder")].mean() - depth[ANKLES].mean()) < 0.05
 
@@ -113,8 +125,8 @@ def as_kinect_v2(points):
 
 def test_kinect_v2_is_told_from_other_trackers():
     others = (walk(), drifting(walk()), drifting(walk(), jitter=VIDEO), as_kinect_v2(walk()))
-    assert [tracker_of(x).is_kinect_v2 for x in others] == [0, 0, 0, 0]
-    assert tracker_of(as_kinect_v2(drifting(walk()))).is_kinect_v2 == 1
+    assert not any(tracker_of(x).is_a(TrackerKind.KINECT_V2) for x in others)
+    assert tracker_of(as_kinect_v2(drifting(walk()))).is_a(TrackerKind.KINECT_V2)
 
 
 def test_the_correction_for_kinect_v2_keeps_a_limp_and_favours_no_side():
@@ -151,7 +163,7 @@ def test_a_lost_joint_makes_its_angle_unsure(method):
 def test_turning_the_axes_leaves_the_angles_alone(jitter):
     points = drifting(squat_on_the_spot(), jitter=jitter)
     turn = Rotation.from_euler("xyz", [0.5, 2.0, -0.3]).as_matrix()
-    here, there = recover(observe(points)), recover(observe(points @ turn.T + [5, 2, -7]))
+    here, there = (recover(as_tracked(x, jitter)) for x in (points, points @ turn.T + [5, 2, -7]))
     assert np.degrees(np.abs(here.angles - there.angles)).mean() < 0.05
 
 
@@ -159,7 +171,10 @@ def test_the_floor_is_found_under_a_tilted_camera():
     points, tilt = squat_on_the_spot(), Rotation.from_euler("x", 0.4).as_matrix()
     whole = (drifting(points, slow=0) @ tilt.T)[None], SEEN[None], SECONDS[None]
     sample = jax.device_put(Sample(*whole, Segments.of(np.zeros(1, int))))
-    floor = jax.tree.map(np.squeeze, jax.jit(find_floor, static_argnums=1)(sample, HUMAN.tree))
+    lengths = tracker_of(points).limbs.lengths[None, None]
+    floor = jax.tree.map(
+        np.squeeze, jax.jit(find_floor, static_argnums=2)(sample, lengths, HUMAN.tree)
+    )
     assert floor.certainty == 1 and floor.up @ tilt @ UP > np.cos(np.radians(5))
     assert floor.level == pytest.approx(0, abs=0.02)
 

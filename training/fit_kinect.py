@@ -1,10 +1,10 @@
 """Fits the correction for Kinect v2 that ships with bioskel.
 
-python benchmarks/fit_kinect.py PAIRS kinematics/recovery/kinect_weights.npz
+python -m training.fit_kinect PAIRS kinematics/recovery/kinect_weights.npz
 
-pairs.py describes the folder. Ours is from UI-PRMD (Vakanski et al. 2018), whose takes are named
-for their exercise and person, as in m01_s02. The map is a ridge regression from the pose as tracked
-to what recovery leaves of each line's error in direction.
+benchmarks/pairs.py describes the folder. Ours is from UI-PRMD (Vakanski et al. 2018), whose takes
+are named for their exercise and person, as in m01_s02. The map is a ridge regression from the pose
+as tracked to what recovery leaves of each line's error in direction.
 """
 
 import re
@@ -15,9 +15,9 @@ from typing import NamedTuple
 import jax
 import numpy as np
 import tyro
-from pairs import SCORED, Take, load, superposed
 from scipy.ndimage import gaussian_filter1d
 
+from benchmarks.pairs import SCORED, Take, load, superposed
 from bioskel.options import RecoveryOptions
 from bioskel.recovery.pipeline import recover_recordings
 from kinematics import RecoveryConfig
