@@ -112,7 +112,7 @@ class RecoveryConfig:
     """Added to `angle_seconds` for a depth camera."""
     one_camera_error: float = 0.06
     """Added in quadrature to `real_model_error` for a depth camera or MediaPipe."""
-    bend_stiffness: float = 0.089
+    bend_stiffness: float = 0.075
     """In m^2/rad^2. Holds a real tracker's knees, elbows and ankles to the bend that it saw."""
     wobble: ByName = _table(
         others=0.35,
@@ -121,6 +121,7 @@ class RecoveryConfig:
         spine_shoulder=0.068,
         neck=0.053,
         wrist=0.11,
+        ankle=0.7,
         shoulder_internal_rotation=0.21,
         hip_internal_rotation=0.21,
     )

@@ -37,9 +37,8 @@ def recover_robustly(tape: Tape, setup: Setup) -> Results:
     tremor = tremor_activity(targets, tape, along, setup.config)
 
     paths = path_terms(targets, tape, outliers, along, setup)
-    paths, smoothed, activity = presmooth(
-        paths, without_outliers(targets, outliers, tape, along), tremor, tape, setup
-    )
+    start = without_outliers(targets, outliers, tape, along)
+    paths, smoothed, activity = presmooth(paths, start, tremor, tape, setup)
     shift, doubt = _correct_bias(smoothed, outliers.trust, known, tape, along, setup)
     guess, estimate, lifted = _first_guess(smoothed + shift, known, tape, along, setup)
     # Where the floor has moved a joint, it stands in for the tracker.
@@ -55,8 +54,8 @@ def recover_robustly(tape: Tape, setup: Setup) -> Results:
     )
     pose, placed = minimise(terms, guess, estimate, tape, along, setup)
 
-    belief = outliers.trust * jnp.sqrt(as_track(terms.paths.agreement(placed), joints)[..., 0])
-    belief *= 1 - lifted[..., 0]
+    agreement = as_track(terms.paths.agreement(placed), joints)
+    belief = outliers.trust * (jnp.sqrt(agreement) * (1 - lifted))[..., 0]
     is_near = doubt * tracker.bone_lengths < setup.config.gross_error
     valid = is_valid(tape.confidence, belief * is_near, swapped)
     uncertainty = _uncertainty(pose, belief, doubt, known, tape, along, setup)
@@ -83,10 +82,8 @@ def _first_guess(
     def guess(state: tuple[Track, Track], _: None) -> tuple[tuple[Track, Track], Any]:
         completed = with_middle_joints(state[0], known, lengths, setup.tree)
         pose, body = guessed_body(*completed, lengths, setup.skeleton)
-        return lift_onto_floor(body, state[0], tape.tracker.floor, lengths, along, setup), (
-            pose,
-            *state,
-        )
+        lifted = lift_onto_floor(body, state[0], tape.tracker.floor, lengths, along, setup)
+        return lifted, (pose, *state)
 
     # The first guess shows which legs need lifting, and the second is made from the lifted ones.
     both = jax.lax.scan(guess, (estimate, jnp.zeros_like(estimate[..., :1])), length=2)[1]
@@ -104,8 +101,6 @@ def _uncertainty(
 ) -> Track:
     """A joint is as sure as the frames around it that are believed."""
     config, tracker = setup.config, tape.tracker
-    support = low_pass((belief * tape.confidence)[..., None], along, config.activity_seconds)[
-        ..., 0
-    ]
-    variance = tracker.jitter_variance[..., None] / 3 / (support + LEAST_TRUST) + ~known
+    support = low_pass((belief * tape.confidence)[..., None], along, config.activity_seconds)
+    variance = tracker.jitter_variance[..., None] / 3 / (support[..., 0] + LEAST_TRUST) + ~known
     return angle_uncertainty(pose.angles, variance, doubt, tracker, setup)

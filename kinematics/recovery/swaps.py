@@ -79,10 +79,8 @@ def knees_bend_forward(
 
 def groups(tree: Tree, mirrored: bool = True) -> Group:
     """The legs, the lower legs and the arms, and then the legs and the arms as mirror images."""
-    tops = (
-        tree.joints(name)[0]
-        for name in ["hip", "knee", "shoulder"] + mirrored * ["hip", "shoulder"]
-    )
+    names = ["hip", "knee", "shoulder"] + mirrored * ["hip", "shoulder"]
+    tops = (tree.joints(name)[0] for name in names)
     sides = [[k for k in tree.below(top) if tree.mirror[k] != k] for top in tops]
     left = np.array([x + [0] * (max(map(len, sides)) - len(x)) for x in sides], np.int32)
     numbers = np.arange(len(sides), dtype=np.int32)
