@@ -41,9 +41,9 @@ def complete_lengths(
     measured: Bool[Array, "*batch joints"],
     skeleton: Skeleton,
 ) -> PerBone:
-    """From each bone's median length and its scatter, of whose variance the share `lasting` is
-    left in the median. A bone that was not `measured` takes its
-    twin's length, or else the skeleton's, scaled to the bones that were."""
+    """From each bone's usual length and its scatter, of whose variance the share `lasting` does not
+    average out. A bone that was not `measured` takes its twin's length, or else the skeleton's,
+    scaled to the bones that were."""
     mirror, typical = skeleton.tree.mirror, skeleton.bone_lengths
     # Noise across a bone lengthens it on average.
     across = 2 * jnp.exp(
@@ -53,7 +53,7 @@ def complete_lengths(
     middle = jnp.sqrt(jnp.maximum(middle**2 - across, (0.9 * middle) ** 2) + 1e-18)
     middle = jnp.where(measured, middle, middle[..., mirror])
     measured = measured | measured[..., mirror]
-    # The two sides are averaged unless they differ by more than the error of their medians.
+    # The two sides are averaged unless they differ by more than the error that lasts.
     gap, scatter = (
         middle[..., mirror] - middle,
         lasting[..., None] * (spread**2 + spread[..., mirror] ** 2),

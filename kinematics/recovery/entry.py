@@ -156,7 +156,7 @@ def recover_all(
 def estimate_bone_lengths(
     positions: Float[Any, "frames joints 3"], skeleton: Skeleton = HUMAN
 ) -> Float[Any, " joints"]:
-    """Median lengths in metres. A bone never seen takes its twin's length, or else the skeleton's,
+    """Usual lengths in metres. A bone never seen takes its twin's length, or else the skeleton's,
     scaled to the bones that were seen."""
     observation = Observation(positions, FRAME_SECONDS * np.arange(len(positions)))
     if not is_eager():

@@ -200,7 +200,7 @@ _compiled_advance = Program(_advance)
 class OnlineRecovery:
     """One frame in, one pose out. Construction compiles, so the first frame is not slow.
 
-    Without `bone_lengths`, they are medians over the last 240 frames, and so change slightly.
+    Without `bone_lengths`, they are measured over the last 240 frames, and so change slightly.
     """
 
     def __init__(

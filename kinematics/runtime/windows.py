@@ -14,7 +14,7 @@ from kinematics.runtime.xla import array_library
 from kinematics.temporal.timeline import LONGEST_BRIDGED_GAP
 
 WINDOW_FRAMES, SAMPLE_FRAMES = 512, 2048
-_CONTEXT_SECONDS, _CONTEXT_FRAMES = 1.0, (40, WINDOW_FRAMES // 4)
+_CONTEXT_SECONDS, _CONTEXT_FRAMES = 1.0, (32, WINDOW_FRAMES // 4)
 # A long clip's statistics come from runs of so many frames, spread evenly over it.
 _RUN_FRAMES, _THINNEST = 64, 200
 # A program that polls faster than its tracker writes a frame up to this often. Stillness lasts.
@@ -106,7 +106,7 @@ def select_frames(
 
 
 class Windows(NamedTuple):
-    """Pieces of each clip, with a second of overlap each side. Frames count within the clip."""
+    """Pieces of each clip, with a second or more of overlap each side. Frames count within the clip."""
 
     start: Int[Any, "clips windows"]
     length: Int[Any, "clips windows"]
