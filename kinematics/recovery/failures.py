@@ -22,7 +22,7 @@ Lines = Float[np.ndarray, "frames lines 3"]
 LinesSeen = Bool[np.ndarray, "frames lines"]
 
 # A ghost is a skeleton that the tracker sees in furniture. Its limbs flicker this much more than
-# the person's did, and it goes nowhere: in a second it moves only so many times as far as in a frame.
+# the person's did, and it goes nowhere: in a second, only so many times as far as in a frame.
 _FLICKER, _PROGRESS = (1.5, 2.2), (2.0, 3.0)
 # The verdict spreads over about these seconds, since the tracker is unsteady on its way there.
 _SECONDS, _LIKELY = 0.7, 0.15

@@ -116,7 +116,8 @@ def describe_tracker(
         ramp(scatter, *_RIGID), ramp(least, config.noise_floor / 2, config.noise_floor)
     )
     is_noisy *= named != int(TrackerKind.MOTION_CAPTURE)
-    has_slow_error *= named != int(TrackerKind.MOTION_CAPTURE)
+    # A short clip says little, but a depth camera's error is known to be slow.
+    has_slow_error = is_noisy * jnp.maximum(has_slow_error, named == int(TrackerKind.DEPTH_CAMERA))
     floor, (hips, has_travel) = find_floor(sample, usual, tree), hips_place(sample, tree)
     signs = {
         TrackerKind.MOTION_CAPTURE: is_noisy == 0,

@@ -106,7 +106,7 @@ def select_frames(
 
 
 class Windows(NamedTuple):
-    """Pieces of each clip, with a second or more of overlap each side. Frames count within the clip."""
+    """Pieces of each clip, which overlap by a second or more. Frames count within the clip."""
 
     start: Int[Any, "clips windows"]
     length: Int[Any, "clips windows"]

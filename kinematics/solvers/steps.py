@@ -17,6 +17,8 @@ _LONGEST_TURN = 0.7
 _HEAVY_DAMPING = 2e-3
 # A torque t damps its hinge by this times t, which bounds a step where the cost is flat.
 _TORQUE_DAMPING = 3.0
+# Radians. With none, a hinge at its limit would go from locked to free as its torque passes zero.
+_LEAST_ROOM = 0.05
 
 
 class StepRule(NamedTuple):
@@ -59,7 +61,7 @@ class Stepper(Protocol):
 def hinge_compliance(
     pivot: Scalars, torque: Scalars, angle: Scalars, low: Scalars, high: Scalars, rule: StepRule
 ) -> Scalars:
-    """How far a hinge turns for each unit of torque: not at all into a limit that it is at.
+    """How far a hinge turns for each unit of torque: little or nothing into a limit that it is at.
 
     A negative pivot is taken as positive, so that the step leaves a saddle instead of finding it.
     """
@@ -67,7 +69,7 @@ def hinge_compliance(
     if rule.curvature is None:
         # These steps end before they converge, so each must be continuous in its start. A hinge
         # therefore stiffens as it nears the limit, as in Coleman and Li's interior method.
-        return room / (room * (jnp.abs(pivot) + rule.damping) + jnp.abs(torque) + 1e-9)
+        return 1 / (jnp.abs(pivot) + rule.damping + jnp.abs(torque) / (room + _LEAST_ROOM))
     damping = rule.damping + _TORQUE_DAMPING * rule.curvature * jnp.abs(torque)
     return jnp.where(room > 0, 1.0, 0.0) / (jnp.abs(pivot) + damping)
 
