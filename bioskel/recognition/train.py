@@ -93,7 +93,9 @@ def train(
 
     def train_one(own: TrainOptions, is_last: bool) -> Metrics:
         run, folder = replace(planned, seed=own.seed), own.out
-        earlier_run(run, folder)  # A stranger's folder is refused before a lock is put in it.
+        # A stranger's folder is refused before a lock is put in it.
+        if earlier := earlier_run(run, folder):
+            run = replace(run, limits=earlier.limits)
         recogniser = run.untrained(known)
         with taking_turns(folder) if jax.process_index() == 0 else nullcontext():
             hosts.meet("the folder is free")

@@ -14,7 +14,7 @@ from bioskel.io.calibration import load_calibration
 from bioskel.recognition.model import make_encoder
 from bioskel.recognition.run_folder import load_run
 from bioskel.simulation import film, pose_angles
-from kinematics import ADULT_BONE_LENGTHS
+from kinematics import ADULT_BONE_LENGTHS, joints
 from tests.support import take
 
 STORED = Path(__file__).parent / "format-1"
@@ -60,11 +60,17 @@ def test_calibration():
     )
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_run_folder(version):
     run = STORED.with_name(f"format-{version}") / "run"
     predictions = bioskel.predict(run, take("wave", 50), take("squat", 50))
     assert [prediction.label for prediction in predictions] == ["wave", "squat"]
+
+
+@pytest.mark.parametrize(("version", "least"), [(1, -10), (2, -10), (3, -25)])
+def test_a_run_keeps_the_limits_that_its_images_were_scaled_by(version, least):
+    limits = np.degrees(load_run(STORED.with_name(f"format-{version}") / "run").limits)
+    np.testing.assert_allclose(limits[joints("knee", "elbow"), 0, 0], least, atol=1e-4)
 
 
 def test_hand_states_change_nothing_for_a_run_that_saw_none():
