@@ -100,7 +100,7 @@ class RecoveryConfig:
     """Multiplies a tremor's activity, so that smoothing leaves it whole."""
     braking: float = 1.2
     """A weak prior on speed, in s/m^2, so that a joint lost for long does not sail away."""
-    planted_braking: float = 15000.0
+    planted_braking: float = 50000.0
     """Added to that for a foot in stance."""
 
     # The priors on angles
@@ -121,7 +121,6 @@ class RecoveryConfig:
         spine_shoulder=0.068,
         neck=0.053,
         wrist=0.11,
-        ankle=0.7,
         shoulder_internal_rotation=0.21,
         hip_internal_rotation=0.21,
     )
@@ -130,7 +129,7 @@ class RecoveryConfig:
         others=2.0,
         elbow=6.0,
         wrist=0.9,
-        ankle=0.9,
+        ankle=1.5,
         shoulder_internal_rotation=1.4,
         hip_internal_rotation=1.0,
     )

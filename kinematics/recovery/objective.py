@@ -29,7 +29,7 @@ _LEAST_SMOOTHING = 1e-3
 # Radians of bend, between which a limb stops being nearly straight.
 _NEARLY_STRAIGHT = (0.35, 0.7)
 # A foot is short, and so shows its angle less surely.
-_ANKLE_SHARE = 0.2
+_ANKLE_SHARE = 0.35
 VIGOROUS_ACTIVITY = 15.0**2
 """In m^2/s^4: what smoothing assumes before it has measured any."""
 

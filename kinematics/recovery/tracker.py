@@ -101,7 +101,9 @@ def describe_tracker(
     # Jitter changes a length from frame to frame as much as it scatters it. Slow error does not.
     count = jnp.maximum((clips.sum(limbs_seen) > 0).sum(-1), 1)
     scatter, change, next_change = ((spread**2).sum(-1) / count for spread in spreads)
-    slow = jnp.sqrt(jnp.maximum(scatter - _JITTER_SHARE * change, 1e-12))
+    # A short clip hardly tells the two apart, but a depth camera's error is known to be slow.
+    of_jitter = _JITTER_SHARE * change * (named != int(TrackerKind.DEPTH_CAMERA))
+    slow = jnp.sqrt(jnp.maximum(scatter - of_jitter, 1e-12))
     has_slow_error = ramp(slow, config.least_slow_error, 2 * config.least_slow_error)
     scatter = jnp.sqrt(scatter + 1e-12)
 
@@ -116,8 +118,7 @@ def describe_tracker(
         ramp(scatter, *_RIGID), ramp(least, config.noise_floor / 2, config.noise_floor)
     )
     is_noisy *= named != int(TrackerKind.MOTION_CAPTURE)
-    # A short clip says little, but a depth camera's error is known to be slow.
-    has_slow_error = is_noisy * jnp.maximum(has_slow_error, named == int(TrackerKind.DEPTH_CAMERA))
+    has_slow_error *= is_noisy
     floor, (hips, has_travel) = find_floor(sample, usual, tree), hips_place(sample, tree)
     signs = {
         TrackerKind.MOTION_CAPTURE: is_noisy == 0,

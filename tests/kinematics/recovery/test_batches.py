@@ -63,7 +63,8 @@ def test_real_kinect_clips_under_jit_equal_each_alone(real_data):
     paths = sorted((real_data("kinect-vicon") / "input").iterdir())[::12]
     clips = [bioskel.read(path).observations()[0] for path in paths]
     counts = np.array([len(clip.times) for clip in clips])
-    batch = Observation._make(padded(x, 0, counts.max()) for x in zip(*clips))
+    *arrays, kinds = zip(*clips)
+    batch = Observation(*(padded(x, 0, counts.max()) for x in arrays), np.array(kinds))
     assert_each_as_alone(jax.jit(recover)(batch, frame_counts=counts), clips)
 
 
