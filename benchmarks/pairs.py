@@ -21,9 +21,8 @@ from kinematics.runtime.xla import array_library
 SCORED = joints("shoulder", "elbow", "wrist", "hip", "knee", "ankle")
 SHOULDERS, ELBOWS, WRISTS, HIPS, KNEES, ANKLES = np.arange(12).reshape(6, 2)
 SPAN_SECONDS, SMALLEST_RANGE = 3, 30
-# The takes on which constants are chosen, and those that share no person or movement with them.
+# The takes on which constants are chosen.
 TUNING_TAKES = "m(01|03|05|07|09)_s(02|06|10)|freestyle1|acting"
-OTHER_TAKES = "m(02|04|06|08|10)_s0[48]|freestyle[23]"
 
 Figures = dict[str, float]
 

@@ -198,9 +198,10 @@ def _checked(observation: Observation, tree: Tree, xp: Any) -> Observation:
     positions, times, confidence = (
         as_floats(xp.asarray(x, real)) for x in (positions, times, confidence)
     )
-    if not isinstance(kind, jax.core.Tracer) and not np.isin(kind, list(TrackerKind)).all():
-        raise ValueError(f"the tracker's kind is {kind!r}; expected a TrackerKind")
-    kind = kind if isinstance(kind, jax.core.Tracer) else np.asarray(kind, np.int32)
+    if not isinstance(kind, jax.core.Tracer):
+        if not isinstance(kind, TrackerKind) and not np.isin(kind, list(TrackerKind)).all():
+            raise ValueError(f"the tracker's kind is {kind!r}; expected a TrackerKind")
+        kind = np.asarray(kind, np.int32)
     return Observation(
         positions, times, confidence, _broadcast("tracker kinds", kind, shape[:-3], 0, xp)
     )

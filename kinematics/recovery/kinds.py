@@ -16,7 +16,7 @@ class TrackerKind(IntEnum):
     MOTION_CAPTURE = 2
     """Nothing is smoothed or doubted."""
     DEPTH_CAMERA = 3
-    """Its angles are smoothed more, and its knees and elbows keep the bend that it saw."""
+    """Its angles are smoothed more."""
     KINECT_V2 = 4
     """A depth camera that also gets the correction fitted to it."""
     VIDEO = 5

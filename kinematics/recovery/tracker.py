@@ -92,10 +92,8 @@ def describe_tracker(
         ),
         *(sample.change(k, limbs, limbs_seen) for k in (lag, jnp.ones_like(lag))),
     )
-    usual, jitter = (
-        line_lengths.centre.clip(0.01),
-        pooled_jitter(noise, noise_seen, noise_size.centre, clips),
-    )
+    usual = line_lengths.centre.clip(0.01)
+    jitter = pooled_jitter(noise, noise_seen, noise_size.centre, clips)
     spreads = line_lengths.spread[..., prior.LIMBS], *(x.spread for x in changes)
 
     # Jitter changes a length from frame to frame as much as it scatters it. Slow error does not.

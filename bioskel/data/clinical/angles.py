@@ -142,13 +142,11 @@ def _shows_twist(degrees: np.ndarray, noise: np.ndarray) -> Bool[np.ndarray, "fr
     for (twist, bend), side in product(_BENT_AT.items(), SIDES):
         own, below = COLUMN[f"{twist}_{side}"], COLUMN[f"{bend}_{side}"]
         shown[:, own] = ~(noise[:, own] > _UNSURE) | (degrees[:, below] > _STRAIGHT)
-    # The model's knee shows valgus by twisting the leg, which a straight one hardly can.
     for side in SIDES:
-        shown[:, COLUMN[f"knee_valgus_{side}"]] = (
-            degrees[:, COLUMN[f"knee_flexion_{side}"]] > _LOCKED
-        )
-    # Overhead, a turn of the arm cannot be told from a change of its plane.
-    for side in SIDES:
+        # The model's knee shows valgus by twisting the leg, which a straight one hardly can.
+        is_bent = degrees[:, COLUMN[f"knee_flexion_{side}"]] > _LOCKED
+        shown[:, COLUMN[f"knee_valgus_{side}"]] = is_bent
+        # Overhead, a turn of the arm cannot be told from a change of its plane.
         swing = (degrees[:, COLUMN[f"shoulder_{way}_{side}"]] for way in ("flexion", "abduction"))
         shown[:, COLUMN[f"shoulder_internal_rotation_{side}"]] &= np.hypot(*swing) < _OVERHEAD
     return shown
