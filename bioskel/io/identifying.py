@@ -79,26 +79,31 @@ def _identify(tracks: Tracks, stated: str | None) -> Identified:
 
     count = points.shape[2]
     if name := stated or tracks.layout:
-        candidates, notes = [find_layout(name, count, tracks.names)], False
+        candidates = [find_layout(name, count, tracks.names)]
     else:
-        candidates, notes = [each for each in LAYOUTS.values() if len(each.joints) == count], True
+        candidates = [each for each in LAYOUTS.values() if len(each.joints) == count]
     if not candidates:
         counts = ", ".join(map(str, sorted({len(each.joints) for each in LAYOUTS.values()})))
         raise FileFault(f"has {count} joints, not one of {counts}; give --layout a mapping file")
+    sizes_as = [proportions.span_sizes(each.to_model(sample)) for each in candidates]
     reasons = [
-        each.name != tracks.layout
-        and proportions.implausibility(proportions.span_sizes(each.to_model(sample)))
-        for each in candidates
+        None if each.name == tracks.layout else proportions.implausibility(sizes)
+        for each, sizes in zip(candidates, sizes_as, strict=True)
     ]
-    fitting = [each for each, reason in zip(candidates, reasons, strict=True) if not reason]
+    fitting = [k for k, reason in enumerate(reasons) if not reason] or [
+        k for k, sizes in enumerate(sizes_as) if proportions.has_one_bad_limb(sizes)
+    ]
     if not fitting:
         proportions.check_not_normalised(candidates[0].to_model(sample))
         raise FileFault(
             f"the joints are not in {candidates[0].name} order: {reasons[0]}; check --layout"
         )
     if len(fitting) > 1:
-        raise FileFault(f"could be {' or '.join(each.name for each in fitting)}; give --layout")
-    return Identified(tracks, fitting[0], frames, points, (f"layout {fitting[0].name}",) * notes)
+        names = " or ".join(candidates[k].name for k in fitting)
+        raise FileFault(f"could be {names}; give --layout")
+    layout, reason = candidates[fitting[0]], reasons[fitting[0]]
+    notes = (f"layout {layout.name}",) * (not name) + (f"on one side, {reason}",) * bool(reason)
+    return Identified(tracks, layout, frames, points, notes)
 
 
 def _named(tracks: Tracks, stated: str | None, sample: Sample) -> Layout | None:

@@ -30,6 +30,7 @@ _STARTS, _ENDS, _ADULT, _SHARES = (
     np.array(column) for column in zip(*_SPANS.values(), strict=True)
 )
 _LONG_SPANS = slice(5)
+_LIMBS = ({"upper arm", "forearm", "hand"}, {"thigh", "shank", "foot"})
 # Sizes, as shares of an adult's, that settle the unit. A small one in inches could be an infant's
 # in centimetres, or an animation rig's in no unit.
 _CERTAIN_SIZES = dict.fromkeys(("m", "cm", "mm"), (0.5, 1.45)) | {"in": (0.7, 1.27)}
@@ -75,6 +76,19 @@ def implausibility(sizes: Float[np.ndarray, "spans 2"]) -> str | None:
     span, side = np.unravel_index(excess.argmax(), excess.shape)
     share = sizes[span, side] / size
     return f"the {list(_SPANS)[span]} is {share:.1f} times as long as it should be"
+
+
+def has_one_bad_limb(sizes: Float[np.ndarray, "spans 2"]) -> bool:
+    """Whether all that is out of proportion lies in one arm or leg. A tracker does that to a hidden
+    limb, while a wrong order of joints shows on both sides."""
+    if not (size := float(median(sizes[_LONG_SPANS].ravel()))) > 0:
+        return False
+    spans, sides = np.nonzero(_excess(sizes, size) > 0)
+    names = {list(_SPANS)[span] for span in spans}
+    other_side_is_seen = np.isfinite(sizes[spans]).all()
+    return (
+        len(set(sides)) == 1 and bool(other_side_is_seen) and any(names <= limb for limb in _LIMBS)
+    )
 
 
 def misplaced_joints(sizes: Float[np.ndarray, "spans 2"]) -> list[str]:

@@ -70,3 +70,8 @@ def test_real_depth_matches_its_skeleton(real_data):
             assert all(each.is_known_gap == (find_depth(each.path) is None) for each in examples)
         path = next(example.path for example in examples if find_depth(example.path))
         assert depth_maps(bioskel.read(path), find_depth(path), 0.9).max() == 1
+
+
+def test_every_two_person_clip_of_sbu_is_read(real_data):
+    examples = list_dataset("folder", real_data("sbu")).examples
+    assert [len(bioskel.read(each.path, fps=15).positions) for each in examples] == [2] * 282

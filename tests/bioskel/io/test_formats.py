@@ -344,3 +344,19 @@ def test_any_numbers_survive_a_table(seed, frames, change, tmp_path_factory):
     path = written(tmp_path_factory.getbasetemp(), "b.csv", AS_SAVED[change](wide(points)))
     if np.isfinite(points).any():
         np.testing.assert_allclose(read_tracks(path).points[0], points, rtol=1e-9)
+
+
+@pytest.mark.parametrize("layout", [None, "kinect20"])
+def test_one_limb_out_of_proportion_is_noted_and_two_are_refused(layout):
+    def stretched(*arms):
+        points = KINECT.copy()
+        for shoulder in arms:
+            upper_arm = points[:, [shoulder + 1]] - points[:, [shoulder]]
+            points[:, shoulder + 1 : shoulder + 4] += upper_arm
+        return points
+
+    recording = bioskel.read(stretched(4), layout=layout)
+    assert "on one side, the upper arm is 2.0 times" in str(recording.notes)
+    np.testing.assert_allclose(recording.positions[0, :, Joint.KNEE_LEFT], KINECT[:, 13], atol=1e-5)
+    with pytest.raises(InputError, match="not in kinect20 order"):
+        bioskel.read(stretched(4, 8), layout=layout)
