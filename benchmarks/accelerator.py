@@ -30,7 +30,7 @@ from kinematics import (
 )
 from networks.resnet import ResNet
 from networks.streams import Streams
-from networks.training import Trainer, sgd
+from networks.training import Batches, Trainer, on_devices, sgd
 
 LENGTHS = ADULT_BONE_LENGTHS.astype(np.float32)
 # About a clip of Northwestern-UCLA, one of NTU RGB+D, and a 17 s recording.
@@ -103,12 +103,13 @@ def recovery(frames: int, repeats: int) -> list[Row]:
 
 
 def training(precision: str, depth: int, size: int, batch: int, repeats: int) -> Row:
-    images = jnp.asarray(np.random.default_rng(0).random((batch, size, size, 3), np.float32))
+    images = np.random.default_rng(0).random((batch, size, size, 3), np.float32)
     model = Streams({"image": ResNet(depth, 10, nnx.Rngs(0), size, jnp.dtype(precision))})
     jit, optimizer = partial(compile_network, precision), sgd(100, 0.015, 1e-4)
-    trainer = Trainer(model, optimizer, lambda x, _: {"image": x}, seed=0, jit=jit)
+    trainer = Trainer(model, optimizer, lambda x, *_: {"image": x}, seed=0, jit=jit)
     label = f"ResNet-{depth} training in {precision}, images in batches of {batch}"
-    return timed(label, batch, lambda: trainer.step(0, images, np.zeros(batch, int)), repeats)
+    batches = Batches(on_devices(images, "batch"), (), np.zeros((1, batch), int))
+    return timed(label, batch, lambda: trainer.run(range(1), batches), repeats)
 
 
 def main(small: bool = False, save: bool = False) -> None:

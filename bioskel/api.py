@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from bioskel.recognition.evaluate import Metrics, Scored
     from bioskel.recognition.plugins import Plugin
     from bioskel.recognition.predict import Prediction, Predictor
-    from bioskel.recognition.seeds import SeedSummary
+    from bioskel.recognition.repeats import Summary
     from bioskel.recovery.fusion import Fused
     from bioskel.viewer.notebook import InlinePage
 
@@ -157,10 +157,10 @@ def view(
 )
 def train(
     data: "Path | str | Clips", out: Path | str, dataset: DatasetName = "folder", **options: Any
-) -> "Metrics | SeedSummary":
-    """Trains a recogniser into the run folder `out`, and gives its metrics, or with `seeds` their
-    Summary. `bioskel train --help` explains the options. `streams`, `network` and `plugins` also
-    take callables."""
+) -> "Metrics | Summary":
+    """Trains a recogniser into the run folder `out`, and gives its metrics, or with `seeds` or
+    `folds` their Summary. `bioskel train --help` explains the options. `streams`, `network` and
+    `plugins` also take callables."""
     from bioskel.datasets import Clips
     from bioskel.recognition.plugins import take_plugins
     from bioskel.recognition.train import train

@@ -80,6 +80,9 @@ class TrainOptions(Checked):
     seed: int = 0
     seeds: tuple[int, ...] | None = None
     """Train with each, in subfolders, and give the mean and spread."""
+    folds: int | None = None
+    """Cross-validate over this many folds of subjects, in subfolders, and give the mean and spread.
+    With --validate, the test clips take no part."""
     start_from: Path | None = None
     """A finished run to fine-tune, in place of a preset. The classes may differ."""
     plugins: tuple[Path, ...] = ()
@@ -90,8 +93,8 @@ class TrainOptions(Checked):
     validate: bool = False
     """Hold out part of the training side and report on that alone, to choose settings."""
     streams: tuple[str, ...] | None = None
-    """fast, paper: the images to train on: jea, jea-xyz, jedm, coordinates, mcstv, any of the last
-    three with -raw, or a plugin's function."""
+    """fast, paper: the images to train on: jea, jea-xyz, jedm, coordinates, bones, mcstv, any of
+    the last four with -raw, or a plugin's function."""
     network: str | None = None
     """fast, paper: a plugin's class, in place of the ResNet."""
     people: People | None = None
@@ -103,7 +106,8 @@ class TrainOptions(Checked):
     epochs: int | None = None
     """fast, paper: passes over the training clips."""
     fewest_steps: int | None = None
-    """fast, paper: a small data set gets more epochs, up to this many steps."""
+    """fast, paper: a small data set gets more epochs, up to this many steps. For fast, the default
+    grows with the set's size."""
     batch: int | None = None
     """fast, paper: clips in each step, over all devices."""
     optimizer: Literal["sgd", "adamw"] | None = None

@@ -6,9 +6,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from kinematics import Joint, joints
+from kinematics import DISTINCT_JOINTS, PARENTS, Joint, joints
+from kinematics.model.rotations import unit
 
 _HIPS, _KNEES, _ANKLES = joints("hip"), joints("knee"), joints("ankle")
+# The shoulder girdles' joints lie at the top of the spine.
+_BONE_STARTS = np.minimum(PARENTS[1:DISTINCT_JOINTS], Joint.SPINE_SHOULDER)
 _SEATED = np.cos(np.radians(50))
 _GREATEST_TILT = np.radians(50)
 _HEIGHT_TOLERANCE = 0.03
@@ -75,3 +78,9 @@ def coordinate_image(
     root = positions[..., :1, :]
     rows = jnp.concatenate([root, positions[..., 1:, :] - root], -2) / height[..., None, None]
     return jnp.swapaxes(rows + 1, -2, -3) / 2
+
+
+def bone_image(positions: Float[Array, "*b frames 21 3"]) -> Float[Array, "*b 20 frames 3"]:
+    """Each bone's direction on the clip's axes, whatever the person's proportions."""
+    directions = unit(positions[..., 1:, :] - positions[..., _BONE_STARTS, :])
+    return jnp.swapaxes(directions + 1, -2, -3) / 2

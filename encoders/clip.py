@@ -3,7 +3,7 @@
 These take NumPy's arrays or JAX's, so that an exported model computes what training did.
 """
 
-from itertools import accumulate
+from itertools import accumulate, pairwise, starmap
 from math import prod
 from typing import Any, NamedTuple
 
@@ -42,10 +42,22 @@ class Clip(NamedTuple):
 
 
 _POINTS = (DISTINCT_JOINTS, 3)
-_SHAPES = (_POINTS, _POINTS, (len(Joint), 3), (3,), (), (), (), (2,), (2,), ())
-_WIDTHS = [prod(shape) for shape in _SHAPES]
-_EDGES = [0, *accumulate(_WIDTHS)]
-_FIELD_OF_COLUMN = np.repeat(Clip._fields[:-1], _WIDTHS)
+# The fields that a table holds, in the order of its columns.
+_SHAPES: dict[str, tuple[int, ...]] = {
+    "positions": _POINTS,
+    "raw_positions": _POINTS,
+    "angles": (len(Joint), 3),
+    "gravity": (3,),
+    "height": (),
+    "raw_height": (),
+    "step": (),
+    "nearness": (2,),
+    "hand_states": (2,),
+    "present": (),
+}
+_WIDTHS = [prod(shape) for shape in _SHAPES.values()]
+_COLUMNS = dict(zip(_SHAPES, starmap(slice, pairwise([0, *accumulate(_WIDTHS)])), strict=True))
+_FIELD_OF_COLUMN = np.repeat(list(_SHAPES), _WIDTHS)
 COLUMN_COUNT = len(_FIELD_OF_COLUMN)
 _IS_DISCRETE = np.isin(_FIELD_OF_COLUMN, ("hand_states", "present"))
 _IS_STEP, _IS_PRESENT = (name == _FIELD_OF_COLUMN for name in ("step", "present"))
@@ -53,8 +65,10 @@ _IS_STEP, _IS_PRESENT = (name == _FIELD_OF_COLUMN for name in ("step", "present"
 
 def unpack(table: Any) -> Clip:
     """Views of a table's columns, with any leading axes."""
-    spans = zip(_EDGES[:-1], _EDGES[1:], _SHAPES, strict=True)
-    clip = Clip(*(table[..., a:b].reshape(*table.shape[:-1], *shape) for a, b, shape in spans))
+    leading = table.shape[:-1]
+    clip = Clip(
+        **{name: table[..., _COLUMNS[name]].reshape(*leading, *_SHAPES[name]) for name in _SHAPES}
+    )
     return clip._replace(hand_states=clip.hand_states.astype(int), present=clip.present > 0)
 
 
@@ -62,10 +76,10 @@ def pack(clip: Clip) -> Float[ArrayLike, "frames columns"]:
     """One person's table. A field without an axis of frames holds throughout."""
     xp, frames = clip.positions.__array_namespace__(), clip.positions.shape[0]
     parts = (
-        xp.broadcast_to(xp.asarray(field, xp.float32), (frames, *shape)).reshape(frames, -1)
-        for field, shape in zip(clip[:-1], _SHAPES, strict=True)
+        xp.broadcast_to(xp.asarray(getattr(clip, name), xp.float32), (frames, *shape))
+        for name, shape in _SHAPES.items()
     )
-    return xp.concatenate(list(parts), -1)
+    return xp.concatenate([part.reshape(frames, -1) for part in parts], -1)
 
 
 def describe(
@@ -108,18 +122,33 @@ def nearness(
     return np.maximum(1 - np.stack([pelvises, hands], -1) / _OUT_OF_REACH, 0)
 
 
+class Place(NamedTuple):
+    """Where a table lies among rows that hold many, one person's frames after another's."""
+
+    start: Any
+    bodies: Any
+    frames: Any
+
+
 def resample(table: Any, shares: Float[np.ndarray, " samples"], bodies: int) -> Any:
     """The clip at `shares` of its length, held still before 0 and after 1. Up to `bodies`, absent
     copies of the first person are added."""
-    xp, is_there = table.__array_namespace__(), np.arange(bodies) < table.shape[0]
-    last = xp.asarray(table.shape[1] - 1)
-    place = shares.clip(0, 1) * last
-    before = place.astype(int)
-    weight = (place - before)[:, None].astype(np.float32)
+    place = Place(0, *map(table.__array_namespace__().asarray, table.shape[:2]))
+    return resample_at(table.reshape(-1, COLUMN_COUNT), place, shares, bodies)
+
+
+def resample_at(rows: Any, place: Place, shares: Any, bodies: int) -> Any:
+    """`resample`, for the table at `place` in `rows`."""
+    xp, last = rows.__array_namespace__(), place.frames - 1
+    is_there = xp.arange(bodies) < place.bodies
+    first_rows = (place.start + xp.arange(bodies) * is_there * place.frames)[:, None]
+    moments = shares.clip(0, 1) * last
+    before = moments.astype(int)
+    weight = (moments - before)[:, None].astype(np.float32)
     weight = xp.where(_IS_DISCRETE, weight.round(), weight)
-    sampled = table[:, before] * (1 - weight) + table[:, xp.minimum(before + 1, last)] * weight
+    earlier, later = (rows[first_rows + xp.minimum(before + k, last)] for k in (0, 1))
     stride = xp.maximum(last, 1) * (shares[-1] - shares[0]) / (len(shares) - 1)
-    sampled = slowed(sampled[np.arange(bodies) * is_there], stride)
+    sampled = slowed(earlier * (1 - weight) + later * weight, stride)
     return sampled * (is_there[:, None, None] | ~_IS_PRESENT)
 
 

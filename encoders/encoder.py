@@ -8,7 +8,6 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
-from encoders.augmentation import Augmentation, disturb
 from encoders.clip import Clip, unpack
 from encoders.motion_images import average_bodies
 from encoders.streams import Stream
@@ -27,17 +26,9 @@ class Encoder:
     """As the paper does. Otherwise each person has an image."""
     adds_context: bool = False
     """Three more rows: the clip's duration, and the other person's nearness."""
-    augmentation: Augmentation = Augmentation()
 
-    def __call__(
-        self, batch: Float[ArrayLike, "batch bodies frames columns"], key: Array | None = None
-    ) -> Images:
-        """With a key, it augments."""
-        clips = unpack(jnp.asarray(batch))
-        if key is not None:
-            keys = jax.random.split(key, len(clips.present))
-            clips = jax.vmap(partial(disturb, amounts=self.augmentation))(clips, keys)
-        return self.images(clips)
+    def __call__(self, batch: Float[ArrayLike, "batch bodies frames columns"]) -> Images:
+        return self.images(unpack(jnp.asarray(batch)))
 
     def images(self, clips: Clip) -> Images:
         images = {

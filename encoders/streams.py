@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from encoders.body_frame import coordinate_image
+from encoders.body_frame import bone_image, coordinate_image
 from encoders.clip import Clip
 from encoders.mcstv import mcstv as motion_vector
 from encoders.motion_images import jea_image, jedm_image, paper_angles, paper_limits
@@ -34,6 +34,10 @@ def coordinates(clip: Clip) -> Float[Array, "21 frames 3"]:
     return coordinate_image(clip.positions, clip.height)
 
 
+def bones(clip: Clip) -> Float[Array, "20 frames 3"]:
+    return bone_image(clip.positions)
+
+
 def mcstv(clip: Clip) -> Float[Array, "3 frames"]:
     return motion_vector(clip.positions).T / clip.height
 
@@ -45,6 +49,6 @@ def unrecovered(stream: Stream) -> Stream:
 
 STREAMS: dict[str, Stream] = {"jea": jea, "jea-xyz": jea_xyz} | {
     stream.__name__ + ending: form
-    for stream in (jedm, coordinates, mcstv)
+    for stream in (jedm, coordinates, bones, mcstv)
     for ending, form in (("", stream), ("-raw", unrecovered(stream)))
 }

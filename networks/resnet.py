@@ -161,7 +161,9 @@ class TimeResNet(nnx.Module):
         x = self.stem(x if key is None else self._disturb(x, key))
         for index, block in enumerate(self.blocks):
             if self.pooling and index and x.shape[1] % 2 == 0:
-                x = x.reshape(len(x), -1, 2, x.shape[-1]).mean(2)
+                # XLA's CPU backend adds faster than it takes a mean.
+                even, odd = jnp.unstack(x.reshape(len(x), -1, 2, x.shape[-1]), axis=2)
+                x = (even + odd) / 2
             x = block(x, key is not None)
         x = nnx.relu(self.norm(x, use_running_average=key is None)).astype(jnp.float32)
         return jnp.concatenate([x.mean(1), x.max(1)], -1)
@@ -171,8 +173,9 @@ class TimeResNet(nnx.Module):
         (batch, frames, channels), keys = x.shape, jax.random.split(key, 3)
         rows = jax.random.bernoulli(keys[0], 1 - self.dropout / 2, (batch, 1, channels))
         moments = jax.random.bernoulli(keys[1], 1 - self.dropout, (batch, frames // 4, 1))
-        # Uniform noise of unit variance, a byte each: as useful as normal noise, and far cheaper.
-        words = jax.random.bits(keys[2], (batch, 1, frames // 4, channels), jnp.uint32)
-        levels = (words >> jnp.arange(0, 32, 8, jnp.uint32)[:, None, None]) & 255
-        noise = (levels.reshape(x.shape).astype(x.dtype) - 127.5) * (12**0.5 / 256)
-        return (x + self.noise * noise) * rows * moments.repeat(4, 1) / (1 - self.dropout / 2)
+        if self.noise:
+            # Uniform noise of unit variance, a byte each: as useful as normal noise, and cheaper.
+            words = jax.random.bits(keys[2], (batch, 1, frames // 4, channels), jnp.uint32)
+            levels = (words >> jnp.arange(0, 32, 8, jnp.uint32)[:, None, None]) & 255
+            x += self.noise * (levels.reshape(x.shape).astype(x.dtype) - 127.5) * (12**0.5 / 256)
+        return x * rows * moments.repeat(4, 1) / (1 - self.dropout / 2)

@@ -1,6 +1,7 @@
 """Simulated people and files for the tests."""
 
 import socket
+from types import SimpleNamespace
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
@@ -160,3 +161,16 @@ def loopback_hosts(count=2):
     shared = {"JAX_COORDINATOR_ADDRESS": address, "JAX_COORDINATOR_BIND_ADDRESS": address}
     shared |= {"JAX_NUM_PROCESSES": count, "JAX_NUM_CPU_DEVICES": 1}
     return [shared | {"JAX_PROCESS_ID": rank} for rank in range(count)]
+
+
+class _Tables(list):
+    @property
+    def entries(self):
+        return self
+
+
+def training_data(tables, labels=None):
+    """Stands in for a store of these tables, all of which train."""
+    clips = np.arange(len(tables))
+    labels = 0 * clips if labels is None else np.array(labels)
+    return SimpleNamespace(store=_Tables(tables), labels=labels, training=clips)

@@ -36,6 +36,10 @@ class Example:
     """For a clip that is no file of its own. Its `path` is then only a name."""
     content: str | None = None
     """A digest of such a clip, or of one that is a folder of frames."""
+    subject: str | None = None
+    """Who performs it, where `group` is something else."""
+    fold: str = ""
+    """The fold that the data puts it in, if any."""
 
     @property
     def name(self) -> str:
@@ -50,6 +54,8 @@ class Listing:
     dropped: list[str] = field(default_factory=list)
     """Clips that the protocol leaves out, each with its reason."""
     notes: list[str] = field(default_factory=list)
+    test_note: str = ""
+    """How the test clips were chosen."""
     is_cut: bool = False
     """The data marks no test clips, so we chose them."""
     group_kind: str = "subject"

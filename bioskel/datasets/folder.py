@@ -6,6 +6,7 @@ from pathlib import Path
 
 from bioskel.data.joint_names import plain
 from bioskel.datasets.examples import SPLIT_WORDS, Example, Listing
+from bioskel.datasets.folds import is_fold_heading
 from bioskel.datasets.groupings import find_subjects, is_subject_folder
 from bioskel.datasets.holdout import MIXED_SUBJECTS, with_test_clips
 from bioskel.datasets.label_table import LabelTable, read_label_table
@@ -29,6 +30,9 @@ def user_folder(folder: Path, protocol: str) -> Listing:
         if not table.examples:
             raise InputError(f"{folder}: has no labels.csv rows, and no subfolders of recordings")
         examples = [_with_digest(each) for each in _under_one_spelling(table.examples)]
+        for heading in filter(is_fold_heading, table.unused):
+            marks = zip(examples, table.unused[heading], strict=True)
+            examples = [replace(example, fold=folded(mark)) for example, mark in marks]
         source = table.subject_heading and f"the column {table.subject_heading!r}"
         if (
             with_subjects

@@ -71,7 +71,8 @@ def with_test_clips(examples: list[Example], source: str | None = None) -> Listi
     if not has_subjects:
         notes.append("No subjects are told apart, so one person may be on both sides.")
     if any(example.split == "test" for example in examples):
-        return Listing(examples, notes=[*notes, "The test clips are those that the data marks."])
+        marked = "The test clips are those that the data marks."
+        return Listing(examples, notes=notes, test_note=marked)
     share = "the subjects" if has_subjects else "each class"
-    notes.append(f"No clip is marked test, so a fifth of {share} is.")
-    return Listing(hold_out(examples, "test"), notes=notes, is_cut=True)
+    cut = f"No clip is marked test, so a fifth of {share} is."
+    return Listing(hold_out(examples, "test"), notes=notes, test_note=cut, is_cut=True)

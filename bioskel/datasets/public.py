@@ -42,13 +42,17 @@ MSR_SUBSETS = {
 
 def nw_ucla(folder: Path, protocol: str) -> Listing:
     """Views 1 and 2 train, and view 3 tests."""
-    pattern = rf"a({'|'.join(f'{a:02}' for a in _NW_UCLA_ACTIONS)})_s\d+_e\d+_v(\d+)\.json"
+    pattern = rf"a({'|'.join(f'{a:02}' for a in _NW_UCLA_ACTIONS)})_s(\d+)_e\d+_v(\d+)\.json"
     return Listing(
         [
             Example(
-                path, _NW_UCLA_ACTIONS[action], "test" if view == 3 else "train", f"view {view}"
+                path,
+                _NW_UCLA_ACTIONS[action],
+                "test" if view == 3 else "train",
+                f"view {view}",
+                subject=str(subject),
             )
-            for path, (action, view) in matching(folder, pattern, "a01_s01_e00_v01.json")
+            for path, (action, subject, view) in matching(folder, pattern, "a01_s01_e00_v01.json")
         ],
         group_kind="camera",
     )
@@ -95,7 +99,9 @@ def ntu(folder: Path, protocol: str, actions: int) -> Listing:
             listing.dropped.append(f"{path.name}: on the skip list")
         else:
             split: Split = "train" if trains else "test"
-            listing.examples.append(Example(path, f"A{action:03}", split, str(group)))
+            listing.examples.append(
+                Example(path, f"A{action:03}", split, str(group), subject=str(person))
+            )
     return listing
 
 

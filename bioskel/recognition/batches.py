@@ -1,68 +1,101 @@
 """The samples of clips that a network trains on, and those that it scores."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import lru_cache, partial
 from typing import Any
 
 import jax
 import numpy as np
+from jaxtyping import Array, Int
 
 from bioskel.recognition.interface import TrainingData
 from bioskel.recognition.settings import ResNetSettings
-from encoders.augmentation import LIMB_PAIRS, retimed, with_limbs_of
-from encoders.clip import resample, slowed, unpack
+from encoders.augmentation import sample
+from encoders.clip import COLUMN_COUNT, Clip, Place, resample, slowed, unpack
 from kinematics.runtime.workers import in_threads
+from networks.training import Batches, on_devices
 
 _MOST_CUT_IN_SCORING = 0.1
-_BATCHES_AHEAD = 4
+_CALLS_AHEAD = 2
+_BYTES_A_ROW = 4 * COLUMN_COUNT
+# A CPU states no limit to its memory.
+_SHARE_OF_DEVICE, _BYTES_ON_A_CPU = 0.25, 1 << 30
+
+
+def _rows_that_fit() -> int:
+    limit = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit")
+    return int(limit * _SHARE_OF_DEVICE if limit else _BYTES_ON_A_CPU) // _BYTES_A_ROW
 
 
 class TrainingBatches:
-    """A step's batch follows from the seed and its number alone."""
+    """A step's batch follows from the seed and its number alone. The host only chooses clips: the
+    device crops and augments them, from a pool that holds their tables row after row."""
 
     def __init__(
         self, training_data: TrainingData, settings: ResNetSettings, seed: int, bodies: int
     ):
         self.settings, self.seed, self.clips = settings, seed, len(training_data.training)
-        self._training_data, self._bodies = training_data, bodies
+        self._store, self._training = training_data.store, training_data.training
+        self._bodies = bodies
+        self._labels = training_data.labels[self._training].astype(np.int32)
+        self._sizes = np.array([self._store.entries[k].shape[:2] for k in self._training], np.int32)
+        self._rows = self._sizes.prod(-1)
         # Two people's roles may be in either order, so only those alone exchange limbs.
-        self._alone: dict[int, list[int]] = defaultdict(list)
-        for clip in training_data.training.tolist():
-            if training_data.store.entries[clip].shape[0] == 1:
-                self._alone[training_data.labels[clip]].append(clip)
+        kinds = np.where(self._sizes[:, 0] == 1, self._labels, -1 - np.arange(self.clips))
+        self._by_kind = np.argsort(kinds, kind="stable")
+        self._first_alike = np.searchsorted(kinds[self._by_kind], kinds, "left")
+        self._after_alike = np.searchsorted(kinds[self._by_kind], kinds, "right")
+        self._epoch = lru_cache(2)(self._draw_epoch)
 
-    def _clips(self, step: int) -> np.ndarray:
-        training, size = self._training_data.training, self.settings.batch
-        epochs, places = np.divmod(step * size + np.arange(size), len(training))
-        orders = {
-            epoch: np.random.default_rng([self.seed, 0, epoch]).permutation(training)
-            for epoch in set(epochs.tolist())
-        }
-        return np.array([orders[epoch][place] for epoch, place in zip(epochs, places, strict=True)])
+    def _draw_epoch(self, epoch: int) -> Int[np.ndarray, "2 clips"]:
+        """The clips in a random order, and for each a donor of limbs."""
+        rng = np.random.default_rng([self.seed, epoch])
+        order = rng.permutation(self.clips)
+        donors = self._by_kind[rng.integers(self._first_alike, self._after_alike)]
+        return np.stack([order, donors[order]])
 
-    def stream(self, steps: range) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Made in the background, ahead of the steps that take them."""
-        return in_threads(self.__getitem__, steps, _BATCHES_AHEAD, threads=1)
+    def _chosen(self, steps: range, padded_length: int) -> Int[np.ndarray, "2 steps batch"]:
+        start, stop = steps.start * self.settings.batch, steps.stop * self.settings.batch
+        parts = [
+            self._epoch(first // self.clips)[:, max(start - first, 0) : stop - first]
+            for first in range(start - start % self.clips, stop, self.clips)
+        ]
+        chosen = np.concatenate(parts, 1).reshape(2, len(steps), -1)
+        return chosen[:, np.arange(padded_length) % len(steps)]
 
-    def __getitem__(self, step: int) -> tuple[np.ndarray, np.ndarray]:
-        """This host's share of the tables, and their labels."""
-        s, (store, labels, *_), clips = self.settings, self._training_data, self._clips(step)
-        rng = np.random.default_rng([self.seed, 1, step])
-        shares = retimed(rng, s.augmentation, s.batch, s.frames)
-        swaps = rng.random((s.batch, len(LIMB_PAIRS))) < s.augmentation.limb_swap
-        picks, tables = rng.random(s.batch), []
-        mine = np.array_split(np.arange(s.batch), jax.process_count())[jax.process_index()]
-        for k in mine:
-            table = resample(store[clips[k]], shares[k], self._bodies)
-            if swaps[k].any() and store.entries[clips[k]].shape[0] == 1:
-                donors = self._alone[labels[clips[k]]]
-                donor = resample(
-                    store[donors[int(picks[k] * len(donors))]], shares[k], self._bodies
-                )
-                for pair in np.flatnonzero(swaps[k]).tolist():
-                    table = with_limbs_of(table, donor, pair)
-            tables.append(table)
-        return np.stack(tables), labels[clips[mine]]
+    def _pool(self, clips: np.ndarray, rows: int) -> tuple[Array, Int[np.ndarray, " clips"]]:
+        """These clips' tables on the devices, and the row at which each starts."""
+        pool, starts = np.zeros((rows, COLUMN_COUNT), np.float32), np.zeros(self.clips, np.int32)
+        starts[clips] = np.cumsum(self._rows[clips]) - self._rows[clips]
+        for clip in clips:
+            table = self._store[self._training[clip]].reshape(-1, COLUMN_COUNT)
+            pool[starts[clip] : starts[clip] + len(table)] = table
+        return on_devices(pool), starts
+
+    def stream(self, calls: Sequence[range], length: int) -> Iterator[Batches]:
+        """The batches for each run of steps, padded to `length` steps, made in the background. A
+        set that fits is pooled once; of a larger one, each call gets a pool of its own clips."""
+        whole, most_rows = None, 0
+        # Sets of about the same size, such as folds, then share a compiled program.
+        if (rows := 1 << int(self._rows.sum()).bit_length()) <= _rows_that_fit():
+            whole = self._pool(np.arange(self.clips), rows)
+        else:
+            needs = (self._rows[np.unique(self._chosen(steps, length))].sum() for steps in calls)
+            most_rows = max(needs, default=0)
+
+        def batches(steps: range) -> Batches:
+            chosen = self._chosen(steps, length)
+            pool, starts = whole or self._pool(np.unique(chosen), most_rows)
+            places = [Place(starts[k], self._sizes[k, 0], self._sizes[k, 1]) for k in chosen]
+            return Batches(pool, places, self._labels[chosen[0]])
+
+        return in_threads(batches, calls, _CALLS_AHEAD, threads=1)
+
+    def draw(self, pool: Array, places: Sequence[Place], key: Array) -> Clip:
+        """One step's augmented clips, on the device."""
+        s, (own, donors) = self.settings, places
+        one = partial(sample, pool, amounts=s.augmentation, bodies=self._bodies, frames=s.frames)
+        return jax.vmap(one)(own, donors, jax.random.split(key, s.batch))
 
 
 def scoring_crops(

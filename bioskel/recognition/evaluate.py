@@ -9,6 +9,7 @@ import numpy as np
 
 from bioskel.datasets import Clips, Example, Listing, list_dataset
 from bioskel.datasets.examples import Split
+from bioskel.datasets.folds import Fold, hold_out_fold
 from bioskel.datasets.holdout import MIXED_SUBJECTS, hold_out
 from bioskel.errors import InputError
 from bioskel.io.depth import find_depth
@@ -132,10 +133,18 @@ def _listings(run: Run, data: Path | Clips) -> list[Listing]:
     return [mixed]
 
 
-def _as_in_training(run: Run, listing: Listing) -> list[Example]:
-    if run.validate and all(example.split != "val" for example in listing.examples):
-        with suppress(InputError):  # Then this is not the run's own data.
-            return hold_out(listing.examples, "val")
+def as_trained(listing: Listing, validate: bool, fold: Fold | None) -> Listing:
+    """With the sides that training under those options gives it."""
+    if fold:
+        return hold_out_fold(listing, fold, "val" if validate else "test")
+    if validate and all(example.split != "val" for example in listing.examples):
+        return replace(listing, examples=hold_out(listing.examples, "val"))
+    return listing
+
+
+def _as_in_training(listing: Listing, validate: bool, fold: Fold | None) -> list[Example]:
+    with suppress(InputError):  # Then this is not the run's own data.
+        return as_trained(listing, validate, fold).examples
     return listing.examples
 
 
@@ -149,10 +158,11 @@ def _clips_to_score(
         return replace(listing, examples=[each for each in examples if each.split == split])
 
     for listing in listings:
-        if _is_the_runs_own(run, recogniser, examples := _as_in_training(run, listing)):
+        examples = _as_in_training(listing, run.validate, run.fold)
+        if _is_the_runs_own(run, recogniser, examples):
             return only(examples, listing), []
     listing, sides, notes = listings[0], load_split(folder), []
-    examples = _as_in_training(run, listing)
+    examples = _as_in_training(listing, run.validate, None)
     if data is None and sides:
         # A new cut of changed data could hold out a subject who was trained on.
         names = set(sides[split].clips)

@@ -10,46 +10,47 @@ from bioskel.options import TrainOptions
 from bioskel.recognition.settings import MtslSettings, ResNetSettings, Settings
 from encoders.augmentation import Augmentation
 
+_AUGMENTATION = Augmentation(
+    shortest_crop=0.6,
+    hold=0.6,
+    time_warp=0.4,
+    limb_swap=0.3,
+    mirror=0.3,
+    back_to_front=0.3,
+    tilt=0.15,
+    turn=0.5,
+    stretch=0.1,
+    joint_shift=0.02,
+    angle_shift=0.1,
+)
 PRESETS: dict[str, Settings] = {
     "fast": ResNetSettings(
-        streams=("jea", "jedm", "jedm-raw", "coordinates", "coordinates-raw"),
-        frames=32,
+        streams=("jea", "jedm", "jedm-raw", "coordinates", "coordinates-raw", "bones"),
+        frames=16,
         epochs=40,
-        fewest_steps=3000,
+        fewest_steps=None,
         batch=32,
         optimizer="adamw",
         rate=6e-3,
         weight_decay=0.2,
         people="apart",
         context=True,
-        noise=0.15,
         dropout=0.1,
         label_smoothing=0.1,
-        augmentation=Augmentation(
-            shortest_crop=0.6,
-            hold=0.6,
-            time_warp=0.4,
-            limb_swap=0.3,
-            mirror=0.3,
-            back_to_front=0.3,
-            tilt=0.2,
-            turn=0.8,
-            stretch=0.1,
-            joint_shift=0.01,
-            angle_shift=0.1,
-        ),
+        augmentation=_AUGMENTATION,
     ),
     "paper": ResNetSettings(
         streams=("jea-xyz", "jedm"),
         frames=224,
-        epochs=60,
-        batch=64,
+        epochs=12,
+        batch=32,
         optimizer="sgd",
         rate=0.015,
         weight_decay=1e-4,
         people="average",
         context=False,
         depth=34,
+        augmentation=replace(_AUGMENTATION, back_to_front=0.0, turn=0.0),
     ),
     "chao": MtslSettings(modalities=("mcstv", "mstm"), skeletons="raw"),
     "combined": MtslSettings(modalities=("jea", "jedm", "mcstv", "mstm"), skeletons="raw"),
@@ -63,7 +64,16 @@ _COMPACT_ONLY, _IMAGENET_ONLY = (
     {"depth", "weights"},
 )
 # What a trained network's weights depend on.
-_BUILT_IN = {"streams", "network", "width", "blocks", "pooling", "context", *_IMAGENET_ONLY}
+_BUILT_IN = {
+    "streams",
+    "network",
+    "width",
+    "blocks",
+    "pooling",
+    "stride",
+    "context",
+    *_IMAGENET_ONLY,
+}
 _FINE_TUNING_STEPS, _FINE_TUNING_RATE = 600, 1 / 3
 _RANGES = {
     **dict.fromkeys(("label_smoothing", "dropout"), (0, 0.9)),
@@ -120,7 +130,7 @@ def _for_fine_tuning(earlier: Settings, changes: dict[str, Any]) -> ResNetSettin
         earlier,
         rate=earlier.rate * _FINE_TUNING_RATE,
         epochs=usual.epochs // 4,
-        fewest_steps=min(usual.fewest_steps, _FINE_TUNING_STEPS),
+        fewest_steps=usual.fewest_steps or _FINE_TUNING_STEPS,
     )
 
 

@@ -47,6 +47,8 @@ class ResNetRecogniser:
         self, settings: ResNetSettings, classes: int, limits: Limits, seed: int, plugins: Plugins
     ):
         self.settings, self._seed = settings, seed
+        # Without any mirroring that would confuse the classes.
+        self._as_trained = settings
         self.feature_kind = ("tables", settings.feature_version)
         self._encode = make_encoder(settings, limits, plugins)
         self._untrained = partial(make_networks, settings, self._encode, classes, seed, plugins)
@@ -84,7 +86,7 @@ class ResNetRecogniser:
         augmentation, notes = safe_augmentation(s.augmentation, training_data)
         for note in notes:
             say(f"note: {note}")
-        self._encode = replace(self._encode, augmentation=augmentation)
+        self._as_trained = replace(s, augmentation=augmentation)
         seconds = [max(entry.seconds, 1 / DEFAULT_FPS) for entry in entries]
         self._learned = {
             "fusion_weights": None,
@@ -131,7 +133,9 @@ class ResNetRecogniser:
             ).scores["fused"]
             return 100 * np.mean(fused.argmax(-1) == training_data.labels[training_data.validation])
 
-        batches = TrainingBatches(training_data, self.settings, self._seed, self._learned["bodies"])
+        batches = TrainingBatches(
+            training_data, self._as_trained, self._seed, self._learned["bodies"]
+        )
         return run_epochs(self.model, self._encode, batches, folder, validate, log)
 
     def load(self, folder: Path, learned: dict[str, Any]) -> None:

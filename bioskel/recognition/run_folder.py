@@ -8,6 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from bioskel.datasets.folds import Fold
 from bioskel.errors import FileFault, InputError, blaming, parsing
 from bioskel.io.files import replacing
 from bioskel.options import DatasetName, ReadOptions, RecoveryOptions
@@ -19,8 +20,8 @@ from bioskel.recognition.settings import MtslSettings, Settings
 from bioskel.runtime.console import warn
 
 FORMAT_VERSION = 3
-SEED_FOLDERS = "seed-*"
 _FILE = "run.json"
+_REPEATS = ("seed-*", "fold-*", "fold-*/seed-*")
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class Run:
     """A digest of the source of each stream or network of the user's."""
     start_from: str | None = None
     """A digest of the run that was fine-tuned, or of the folder of `--weights`."""
+    fold: Fold | None = None
     clip_seconds: list[float] = field(default_factory=list, compare=False)
     """The median and longest duration of the training clips."""
     training_digests: list[str] = field(default_factory=list, compare=False)
@@ -99,10 +101,8 @@ def save_run(run: Run, folder: Path) -> None:
 
 def load_run(folder: Path) -> Run:
     if not (folder / _FILE).is_file():
-        seeds = sorted(folder.glob(f"{SEED_FOLDERS}/{_FILE}"))
-        cause = (
-            f"name one of its seeds, such as {seeds[0].parent}" if seeds else f"it has no {_FILE}"
-        )
+        runs = sorted(path.parent for x in _REPEATS for path in folder.glob(f"{x}/{_FILE}"))
+        cause = f"name one of its runs, such as {runs[0]}" if runs else f"it has no {_FILE}"
         raise InputError(f"{folder}: not a run folder; {cause}")
     with blaming(folder / _FILE), parsing():
         values = json.loads((folder / _FILE).read_bytes())
@@ -115,6 +115,7 @@ def load_run(folder: Path) -> Run:
         values["settings"] = settings_from_json(values["settings"])
         values["read"] = ReadOptions(**values["read"])
         values["recovery"] = RecoveryOptions(**values["recovery"])
+        values["fold"] = Fold(*fold) if (fold := values.get("fold")) else None
         return Run(**values)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from math import ceil, sqrt
 from typing import Literal
 
 import numpy as np
@@ -13,6 +14,9 @@ from bioskel.io.depth import KEY_ENERGY
 from bioskel.options import People, Precision, StreamFusion
 from bioskel.recognition import format_1
 from encoders.augmentation import Augmentation
+
+# Rounding lets sets of about the same size, such as folds, share a compiled program.
+_STEPS_FOR_ONE_CLIP, _ROUND_STEPS = 150, 500
 
 
 @dataclass(frozen=True)
@@ -47,10 +51,16 @@ class ResNetSettings(_OnTables):
     noise: float = 0.0
     dropout: float = 0.0
     label_smoothing: float = 0.0
-    fewest_steps: int = 1
+    fewest_steps: int | None = 1
+    """None lets it follow the number of training clips."""
     augmentation: Augmentation = Augmentation()
     fusion: StreamFusion = "average"
     precision: Precision = "float32"
+
+    def steps(self, clips: int) -> int:
+        """How long training is. A small set needs more passes than a large one, but fewer steps."""
+        by_size = _ROUND_STEPS * ceil(_STEPS_FOR_ONE_CLIP * sqrt(clips) / _ROUND_STEPS)
+        return max(ceil(self.epochs * clips / self.batch), self.fewest_steps or by_size)
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,7 @@ def name_groups(groups: list[str], kind: str) -> str:
 
 
 def describe_split(listing: Listing) -> list[str]:
-    lines = list(listing.notes)
+    lines = [note for note in (listing.notes + [listing.test_note]) if note]
     for side, examples in _by_side(listing).items():
         groups = _groups(examples)
         whose = f" of {name_groups(groups, listing.group_kind)}" if groups else ""

@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -89,8 +90,11 @@ class Store:
         check_options(read)
         paths = [str(example.path) for example in examples]
 
+        # Features depend on neither labels nor splits, so all folds share them.
+        unsorted = [replace(example, label="", split="train") for example in examples]
+
         def current_key() -> str:
-            return settings_digest(read, recovery, kind, data_digest(examples), paths, _rounding())
+            return settings_digest(read, recovery, kind, data_digest(unsorted), paths, _rounding())
 
         key = current_key()
         count, own = (jax.process_count(), jax.process_index()) if is_shared else (1, 0)

@@ -1,15 +1,17 @@
 """From a data set's files to a finished run folder."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import closing, nullcontext
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import jax
 import numpy as np
 
 from bioskel.datasets import Clips, Listing, list_dataset
-from bioskel.datasets.holdout import hold_out
+from bioskel.datasets.folds import Fold
 from bioskel.errors import InputError, blaming
 from bioskel.io.calibration import load_limits
 from bioskel.io.files import file_digest, option_files, taking_turns, text_digest
@@ -17,25 +19,25 @@ from bioskel.io.reading import check_options
 from bioskel.io.text import read_text
 from bioskel.options import ReadOptions, RecoveryOptions, TrainOptions
 from bioskel.recognition.curves import CurveLog
-from bioskel.recognition.evaluate import Metrics, measure, scored_split, summarise, with_depth
+from bioskel.recognition.evaluate import (
+    Metrics,
+    as_trained,
+    measure,
+    scored_split,
+    summarise,
+    with_depth,
+)
 from bioskel.recognition.interface import Recogniser, TrainingData
 from bioskel.recognition.plugins import Plugins, load_plugins, plugin_digests
 from bioskel.recognition.presets import choose_settings
+from bioskel.recognition.repeats import Summary, train_repeats
 from bioskel.recognition.report import write_report
 from bioskel.recognition.run_folder import Run, earlier_run, load_run, save_run
-from bioskel.recognition.seeds import SeedSummary, train_seeds
 from bioskel.recognition.settings import MtslSettings, Settings
 from bioskel.recognition.split_record import describe_split, save_split
 from bioskel.recognition.store import Store, data_digest
 from bioskel.runtime import hosts
 from bioskel.runtime.console import say, warn
-
-
-def _listing(options: TrainOptions, clips: Clips | None) -> Listing:
-    listing = list_dataset(options.dataset, clips or options.data, options.protocol)
-    if options.validate and all(example.split != "val" for example in listing.examples):
-        return replace(listing, examples=hold_out(listing.examples, "val"))
-    return listing
 
 
 def train(
@@ -45,7 +47,7 @@ def train(
     plugins: Plugins | None = None,
     clips: Clips | None = None,
     when_alone: Callable[[], None] = lambda: None,
-) -> Metrics | SeedSummary:
+) -> Metrics | Summary:
     """Resumes if `options.out` holds this same run. Test clips are scored once, at the end.
 
     `clips` stand in for `options.data`. `when_alone` is called once this host needs the others
@@ -57,42 +59,50 @@ def train(
     settings = choose_settings(options, origin.settings if origin else None)
     digests, limits = plugin_digests(settings, known), load_limits(recovery.limits)
     start = origin.recogniser(options.start_from, known) if origin and options.start_from else None
-    listing = whole = _listing(options, clips)
-    if options.validate:
-        listing = replace(whole, examples=[each for each in whole.examples if each.split != "test"])
-    classes = sorted({example.label for example in listing.examples if example.split == "train"})
-    if len(classes) < 2:
-        raise InputError(f"{options.data}: training needs two classes or more; it has {classes}")
-    if isinstance(settings, MtslSettings):
-        listing = replace(listing, examples=with_depth(listing.examples))
-    with blaming(options.data):
-        planned = Run(
-            dataset=options.dataset,
-            protocol=options.protocol,
-            data_digest=data_digest(listing.examples),
-            validate=options.validate,
-            seed=options.seed,
-            settings=settings,
-            classes=classes,
-            read=read,
-            recovery=recovery,
-            option_files={
-                name: read_text(path) for name, path in option_files(read, recovery).items()
-            },
-            limits=origin.limits if origin else limits.tolist(),
-            data="" if clips else str(options.data.absolute()),
-            training_digests=origin.training_digests if origin else [],
-            plugins=digests,
-            start_from=_starting_point(origin, settings),
-        )
+    listed = list_dataset(options.dataset, clips or options.data, options.protocol)
 
-    hosts.check_same_work(text_digest(replace(planned, data=""), options.seeds, options.out))
+    @cache
+    def plan(fold: Fold | None) -> tuple[Run, Listing, Listing, list[str]]:
+        """The run; all its clips; those that it reads; and notes on its split."""
+        listing = whole = as_trained(listed, options.validate, fold)
+        if options.validate:
+            listing = replace(whole, examples=[e for e in whole.examples if e.split != "test"])
+        classes = sorted({each.label for each in listing.examples if each.split == "train"})
+        if len(classes) < 2:
+            raise InputError(
+                f"{options.data}: training needs two classes or more; it has {classes}"
+            )
+        if isinstance(settings, MtslSettings):
+            listing = replace(listing, examples=with_depth(listing.examples))
+        with blaming(options.data):
+            run = Run(
+                dataset=options.dataset,
+                protocol=options.protocol,
+                data_digest=data_digest(listing.examples),
+                validate=options.validate,
+                seed=options.seed,
+                settings=settings,
+                classes=classes,
+                read=read,
+                recovery=recovery,
+                option_files={
+                    name: read_text(path) for name, path in option_files(read, recovery).items()
+                },
+                limits=origin.limits if origin else limits.tolist(),
+                data="" if clips else str(options.data.absolute()),
+                training_digests=origin.training_digests if origin else [],
+                plugins=digests,
+                start_from=_starting_point(origin, settings),
+                fold=fold,
+            )
+        hosts.check_same_work(text_digest(replace(run, data=""), options.seeds, options.out))
+        for note in (notes := describe_split(whole)):
+            say(f"note: {note}")
+        return run, whole, listing, notes
 
-    for note in (notes := describe_split(whole)):
-        say(f"note: {note}")
-
-    def train_one(own: TrainOptions, is_last: bool) -> Metrics:
-        run, folder = replace(planned, seed=own.seed), own.out
+    def train_one(folder: Path, fold: Fold | None, seed: int, is_last: bool) -> Metrics:
+        planned, whole, listing, notes = plan(fold)
+        run = replace(planned, seed=seed)
         # A stranger's folder is refused before a lock is put in it.
         if earlier := earlier_run(run, folder):
             run = replace(run, limits=earlier.limits)
@@ -118,7 +128,7 @@ def train(
         summarise(scored.metrics)
         return scored.metrics
 
-    return train_seeds(options, train_one) if options.seeds else train_one(options, True)
+    return train_repeats(options, train_one)
 
 
 def _store(run: Run, recogniser: Recogniser, listing: Listing) -> Store:
@@ -130,8 +140,12 @@ def _store(run: Run, recogniser: Recogniser, listing: Listing) -> Store:
         run.recovery,
         is_shared=True,
     )
-    for note in sorted({note for each in store.entries for note in each.notes}):
-        say(f"note: {note}")
+    noted = defaultdict(list)
+    for example, entry in zip(store.examples, store.entries, strict=True):
+        for note in entry.notes:
+            noted[note].append(example.path.name)
+    for note, names in sorted(noted.items()):
+        say(f"note: {note}" + f" ({names[0]})" * (len(set(names)) == 1))
     for split in ("train", scored_split(run)):
         if not len(store.side(split)):
             cause = f"; the first failure is {store.failures[0]}" if store.failures else ""

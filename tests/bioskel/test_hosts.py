@@ -143,14 +143,14 @@ def test_a_wait_is_announced_and_killing_one_task_stops_both(spawn, tmp_path):
 
 def test_hosts_meet_between_compiling_and_their_first_step(monkeypatch, tmp_path):
     settings = replace(PRESETS["fast"], streams=("jedm",), epochs=1, batch=1, fewest_steps=1)
-    batches, calls = MagicMock(settings=settings, clips=1), MagicMock()
-    batches.stream.return_value, calls.step.return_value = [()], {"jedm": 0.0}
+    batches, calls = MagicMock(settings=settings, clips=1), MagicMock(loss_names=["jedm"])
+    batches.stream.return_value, calls.run.return_value = [()], [[0.0]]
     calls.snapshot.return_value = np.zeros(1)
     monkeypatch.setattr(epochs.training, "Trainer", lambda *_: calls)
     monkeypatch.setattr(hosts, "meet", calls.meet)
     epochs.run_epochs(None, None, batches, tmp_path, lambda _: 0.0, id)
-    order = [name for name, *_ in calls.mock_calls if name in ("compile", "meet", "step")]
-    assert order[:3] == ["compile", "meet", "step"]
+    order = [name for name, *_ in calls.mock_calls if name in ("compile", "meet", "run")]
+    assert order[:3] == ["compile", "meet", "run"]
 
 
 STILL_JOINING = """

@@ -7,7 +7,7 @@ from safetensors.numpy import save_file
 from networks import fusion, pretrained, resnet
 from networks.resnet import ResNet, TimeResNet
 from networks.streams import Streams
-from networks.training import Trainer, sgd
+from networks.training import Batches, Trainer, sgd
 
 
 @pytest.mark.parametrize(
@@ -51,10 +51,26 @@ def test_both_kinds_of_stream_learn_in_bfloat16(joint, monkeypatch):
         "b": TimeResNet(6, 2, rngs, 8, 2, 0.1, 0.1, half),
     }
     model = Streams(networks, rngs if joint else None)
-    trainer = Trainer(model, sgd(30, 0.05, 1e-4), lambda x, _: {"a": x, "b": x}, seed=0)
-    first, *_, last = (trainer.step(step, images, labels) for step in range(30))
-    assert set(last) == {"a", "b"} | ({"joint"} if joint else set())
-    assert all(last[name] < first[name] / 2 for name in last)
+    trainer = Trainer(model, sgd(30, 0.05, 1e-4), lambda _, x, key: {"a": x, "b": x}, seed=0)
+    batches = Batches((), images[None], labels[None])
+    first, *_, last = (trainer.run(range(step, step + 1), batches)[0] for step in range(30))
+    assert trainer.loss_names == ["a", "b"] + ["joint"] * joint
+    assert (last < first / 2).all()
+
+
+def test_steps_give_the_same_however_they_are_cut_into_calls():
+    rng = np.random.default_rng(0)
+    images, labels = rng.random((6, 4, 3, 8, 1), np.float32), rng.integers(0, 2, (6, 4))
+
+    def losses(calls, length):
+        model = Streams({"a": TimeResNet(3, 2, nnx.Rngs(0), 8, 1, noise=0.5)})
+        trainer = Trainer(model, sgd(6, 0.1, 0), lambda _, x, key: {"a": x}, seed=1)
+        for call in calls:
+            padded = np.resize(call, length)
+            yield trainer.run(call, Batches((), images[padded], labels[padded]))[: len(call)]
+
+    singly = np.concatenate([*losses([range(k, k + 1) for k in range(6)], 1)])
+    np.testing.assert_allclose(np.concatenate([*losses([range(2), range(2, 6)], 5)]), singly, 1e-4)
 
 
 def test_fusions():

@@ -4,11 +4,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from bioskel.recognition.batches import TrainingBatches
 from bioskel.recognition.model import compile_network, make_encoder, make_networks
 from bioskel.recognition.presets import PRESETS
 from encoders.clip import COLUMN_COUNT
 from kinematics import HEALTHY_LIMITS
 from networks.training import Trainer, sgd
+from tests.support import training_data
 
 SMALL = {"fast": {"blocks": 1}, "paper": {"depth": 18, "streams": ("jea-xyz",)}}
 
@@ -17,7 +19,7 @@ SMALL = {"fast": {"blocks": 1}, "paper": {"depth": 18, "streams": ("jea-xyz",)}}
     ("preset", "precision"), [("fast", "float32"), ("fast", "bfloat16"), ("paper", "float32")]
 )
 def test_training_lowers_for_cuda_and_tpu_and_float32_is_float32(preset, precision):
-    settings = replace(PRESETS[preset], precision=precision, **SMALL[preset])
+    settings = replace(PRESETS[preset], precision=precision, batch=2, **SMALL[preset])
     encode, texts = make_encoder(settings, HEALTHY_LIMITS, {}), []
 
     def lower(update, **options):
@@ -28,8 +30,10 @@ def test_training_lowers_for_cuda_and_tpu_and_float32_is_float32(preset, precisi
 
         return step
 
-    trainer = Trainer(make_networks(settings, encode, 3, 0, {}), sgd(9, 1, 0), encode, 0, 0, lower)
-    trainer.step(1, np.zeros((2, 1, settings.frames, COLUMN_COUNT), np.float32), np.zeros(2, int))
+    draw = TrainingBatches(training_data([np.zeros((1, 9, COLUMN_COUNT))] * 2), settings, 0, 1)
+    model = make_networks(settings, encode, 3, 0, {})
+    trainer = Trainer(model, sgd(9, 1, 0), lambda *x: encode.images(draw.draw(*x)), 0, 0, lower)
+    trainer.run(range(2), next(draw.stream([range(2)], 2)))
     for text in texts:
         products = re.findall(r"stablehlo.(?:dot_general|convolution).*", text)
         assert products and all("HIGHEST" in x for x in products) == (precision == "float32")

@@ -69,7 +69,7 @@ def test_only_the_paper_preset_averages_people():
         ({"streams": ["jedn"]}, "jedn is none of .*jedm.*--plugins"),
         ({"streams": [lambda clip: clip]}, "a name of its own"),
         ({"streams": ["jedm"]}, "a name of its own"),
-        ({"streams": ["heights"]}, r"gives shape \(32, 21\)"),
+        ({"streams": ["heights"]}, r"gives shape \(16, 21\)"),
         ({"streams": ["flat"], "network": "Same"}, r"expected \(2, features\)"),
         ({"plugins": ["gone.py"]}, "no such Python file"),
     ],
