@@ -16,7 +16,7 @@ from bioskel.recognition import format_1
 from encoders.augmentation import Augmentation
 
 # Rounding lets sets of about the same size, such as folds, share a compiled program.
-_STEPS_FOR_ONE_CLIP, _ROUND_STEPS = 150, 500
+_STEPS_FOR_ONE_CLIP, _ROUND_STEPS = 160, 500
 
 
 @dataclass(frozen=True)
