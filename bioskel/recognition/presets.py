@@ -43,6 +43,7 @@ PRESETS: dict[str, Settings] = {
         streams=("jea-xyz", "jedm"),
         frames=224,
         epochs=12,
+        fewest_steps=250,
         batch=32,
         optimizer="sgd",
         rate=0.015,
