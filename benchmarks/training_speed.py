@@ -45,7 +45,7 @@ def cold(data: Path, out: Path, *flags: str) -> float:
         return perf_counter() - start
 
 
-def host_milliseconds(data: Path, rows_that_fit: int) -> float:
+def host_milliseconds(data: Path, fits: bool) -> float:
     """For a step of the whole loop, with its checkpoints and curves, where the device takes its
     inputs and computes nothing."""
     run_epochs, taken = resnet_recogniser.run_epochs, []
@@ -55,6 +55,7 @@ def host_milliseconds(data: Path, rows_that_fit: int) -> float:
         return np.ones((len(own.labels), len(trainer.loss_names)))
 
     def timed(model: Any, encoder: Any, source: batches.TrainingBatches, *rest: Any) -> Any:
+        source._fits = fits
         start, trained = perf_counter(), run_epochs(model, encoder, source, *rest)
         taken.append((perf_counter() - start) / source.settings.steps(source.clips))
         return trained
@@ -62,7 +63,6 @@ def host_milliseconds(data: Path, rows_that_fit: int) -> float:
     with (
         TemporaryDirectory() as out,
         patch.multiple(Trainer, run=idle, compile=lambda *_: None),
-        patch.object(batches, "_rows_that_fit", lambda: rows_that_fit),
         patch.object(resnet_recogniser, "run_epochs", timed),
     ):
         quietly(data, Path(out), dataset="nw-ucla")
@@ -79,8 +79,8 @@ def main(
     rows: list[Row] = [
         {"What": "100 training clips and 464 test clips, cold, s", "Time": small},
         {"What": "NW-UCLA, cold, s", "Time": cold(data, out / "nw-ucla", "--dataset", "nw-ucla")},
-        {"What": "The host's share of a step, ms", "Time": host_milliseconds(data, 1 << 30)},
-        {"What": "The same if the set is streamed, ms", "Time": host_milliseconds(data, 0)},
+        {"What": "The host's share of a step, ms", "Time": host_milliseconds(data, True)},
+        {"What": "The same if the set is streamed, ms", "Time": host_milliseconds(data, False)},
     ]
     publish("training", save, times=rows)
 

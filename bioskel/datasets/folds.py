@@ -17,17 +17,28 @@ class Fold(NamedTuple):
     of: int
 
 
-def _marked(examples: list[Example], count: int) -> list[int] | None:
-    """The folds that the data marks itself, if there are `count` of them."""
-    marks = sorted({example.fold for example in examples}, key=lambda mark: (len(mark), mark))
-    if len(marks) != count or "" in marks:
-        return None
-    return [marks.index(example.fold) + 1 for example in examples]
+def _marked(examples: list[Example], units: list[str]) -> list[int]:
+    """The folds that the data marks itself, if any. An empty cell goes with its subject's other
+    clips."""
+    marks: dict[str, str] = {}
+    for example, unit in zip(examples, units, strict=True):
+        if example.fold and marks.setdefault(unit, example.fold) != example.fold:
+            raise InputError(
+                f"--folds: the column 'fold' puts subject {unit} in two folds, {marks[unit]} and "
+                f"{example.fold}; correct it, or remove it"
+            )
+    if not marks:
+        return []
+    for example, unit in zip(examples, units, strict=True):
+        if unit not in marks:
+            raise InputError(f"--folds: the column 'fold' is empty for {example.name}")
+    order = sorted(set(marks.values()), key=lambda mark: (len(mark), mark))
+    return [order.index(marks[unit]) + 1 for unit in units]
 
 
 def _dealt(examples: list[Example], units: list[str], count: int) -> list[int]:
     """Units with the same classes are dealt in turn, so that each fold gets its share of, say,
-    the patients. The order depends on names alone, not on the seed."""
+    the patients. The order does not depend on the seed."""
     classes = defaultdict(set)
     for example, unit in zip(examples, units, strict=True):
         classes[unit].add(example.label)
@@ -42,23 +53,19 @@ def hold_out_fold(listing: Listing, fold: Fold, side: Split) -> Listing:
     examples = [each for each in listing.examples if side == "test" or each.split != "test"]
     subjects = [example.subject or example.group or "" for example in examples]
     has_subjects = len(set(subjects)) > 1
-    units = subjects if has_subjects else [f"{each.label}/{each.name}" for each in examples]
+    units = subjects if has_subjects else [str(k) for k in range(len(examples))]
     what = "subjects" if has_subjects else "clips"
     if fold.of > len(set(units)):
         raise InputError(f"--folds {fold.of}: there are only {len(set(units))} {what}")
-    marked = _marked(examples, fold.of)
-    numbers = marked or _dealt(examples, units, fold.of)
-    first = dict(zip(units, numbers, strict=True))
-    if crossing := [unit for unit, k in zip(units, numbers, strict=True) if first[unit] != k]:
-        raise InputError(
-            f"--folds: the column 'fold' puts subject {crossing[0]} in two folds; "
-            "correct it, or remove it"
-        )
+    numbers, source = _marked(examples, units), "as the column 'fold' marks it"
+    count = len(set(numbers))
+    if not (is_marked := count == fold.of):
+        source = f"dealt by {what}" + f", since the column 'fold' has {count} folds" * bool(count)
+        numbers = _dealt(examples, units, fold.of)
     cut = [
         replace(example, split=side if k == fold.number else "train", group=subject or None)
         for example, subject, k in zip(examples, subjects, numbers, strict=True)
     ]
-    source = "as the column 'fold' marks it" if marked else f"dealt by {what}"
     notes = [*listing.notes, f"Fold {fold.number} of {fold.of} is held out, {source}."]
     trained = {example.label for example in cut if example.split == "train"}
     if unseen := sorted({example.label for example in cut} - trained):
@@ -69,7 +76,9 @@ def hold_out_fold(listing: Listing, fold: Fold, side: Split) -> Listing:
         notes=notes,
         test_note=listing.test_note if side == "val" else "",
         group_kind="subject",
-        unused_columns=[x for x in listing.unused_columns if not (marked and is_fold_heading(x))],
+        unused_columns=[
+            x for x in listing.unused_columns if not (is_marked and is_fold_heading(x))
+        ],
     )
 
 

@@ -40,6 +40,9 @@ class TrainingBatches:
         self._labels = training_data.labels[self._training].astype(np.int32)
         self._sizes = np.array([self._store.entries[k].shape[:2] for k in self._training], np.int32)
         self._rows = self._sizes.prod(-1)
+        # Rounded up, so that sets of about the same size, such as folds, share a compiled program.
+        self._all_rows = 1 << int(self._rows.sum()).bit_length()
+        self._fits = self._all_rows <= _rows_that_fit()
         # Two people's roles may be in either order, so only those alone exchange limbs.
         kinds = np.where(self._sizes[:, 0] == 1, self._labels, -1 - np.arange(self.clips))
         self._by_kind = np.argsort(kinds, kind="stable")
@@ -72,13 +75,20 @@ class TrainingBatches:
             pool[starts[clip] : starts[clip] + len(table)] = table
         return on_devices(pool), starts
 
+    def call_length(self, wanted: int) -> int:
+        """The steps in a call: fewer than `wanted` if their pools, with those made ahead, would
+        not fit."""
+        if self._fits:
+            return wanted
+        rows_a_step = 2 * self.settings.batch * self._rows.mean()
+        return int(np.clip(_rows_that_fit() / (_CALLS_AHEAD + 2) / rows_a_step, 1, wanted))
+
     def stream(self, calls: Sequence[range], length: int) -> Iterator[Batches]:
         """The batches for each run of steps, padded to `length` steps, made in the background. A
         set that fits is pooled once; of a larger one, each call gets a pool of its own clips."""
         whole, most_rows = None, 0
-        # Sets of about the same size, such as folds, then share a compiled program.
-        if (rows := 1 << int(self._rows.sum()).bit_length()) <= _rows_that_fit():
-            whole = self._pool(np.arange(self.clips), rows)
+        if self._fits:
+            whole = self._pool(np.arange(self.clips), self._all_rows)
         else:
             needs = (self._rows[np.unique(self._chosen(steps, length))].sum() for steps in calls)
             most_rows = max(needs, default=0)

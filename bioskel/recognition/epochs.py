@@ -65,7 +65,7 @@ def run_epochs(
 ) -> Streams:
     """Resumes from the checkpoints in `folder`."""
     s = batches.settings
-    steps, length = s.steps(batches.clips), _steps_a_call(s)
+    steps, length = s.steps(batches.clips), batches.call_length(_steps_a_call(s))
     optimizer = {"sgd": training.sgd, "adamw": training.adamw}[s.optimizer]
     trainer = training.Trainer(
         model,
@@ -80,8 +80,8 @@ def run_epochs(
     done, (state, losses, accuracy) = checkpoints.latest((trainer.snapshot(), losses, accuracy))
     trainer.restore(state)
     curves = partial(_curves, trainer.loss_names, losses, accuracy, s.batch / batches.clips)
-    interval = min(ceil(steps / _CHECKPOINTS), _MOST_STEPS_UNSAVED)
-    saves = {*range(0, steps, interval), steps}
+    saves = {*range(0, steps, min(ceil(steps / _CHECKPOINTS), _MOST_STEPS_UNSAVED)), steps}
+    # A call ends at each checkpoint.
     edges = sorted(edge for edge in {done, *saves, *range(0, steps, length)} if edge >= done)
     calls, logged = [range(*ends) for ends in pairwise(edges)], 0.0
     pending: list[tuple[range, Array]] = []
@@ -92,10 +92,10 @@ def run_epochs(
             trainer.compile(own)
             hosts.meet("all are ready to train")
         pending.append((call, trainer.run(call, own)))
-        # One call stays under way, so that the device never waits.
-        while len(pending) > (call.stop not in saves):
+        # Between checkpoints one call stays under way, so that the device never waits.
+        while len(pending) > (0 if call.stop in saves else 1):
             finished, values = pending.pop(0)
-            losses[finished.start : (done := finished.stop)] = np.asarray(values)[: len(finished)]
+            losses[finished], done = np.asarray(values)[: len(finished)], finished.stop
         if call.stop in saves:
             if not np.isfinite(losses[done - 1]).all():
                 raise InputError(f"{folder.parent}: training diverged at step {done}; lower --rate")

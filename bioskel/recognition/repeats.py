@@ -94,9 +94,9 @@ def train_repeats(options: TrainOptions, train: TrainOne) -> Metrics | Summary:
         def one(folder: Path, seed: int) -> Metrics:
             return train(folder, fold, seed, number == folds and seed == seeds[-1])
 
-        return (
-            _repeat("seed", seeds, folder, seeds, one) if options.seeds else one(folder, seeds[0])
-        )
+        if options.seeds:
+            return _repeat("seed", seeds, folder, seeds, one)
+        return one(folder, options.seed)
 
     if folds is None:
         return each_seed(options.out, None)

@@ -145,6 +145,7 @@ def test_hosts_meet_between_compiling_and_their_first_step(monkeypatch, tmp_path
     settings = replace(PRESETS["fast"], streams=("jedm",), epochs=1, batch=1, fewest_steps=1)
     batches, calls = MagicMock(settings=settings, clips=1), MagicMock(loss_names=["jedm"])
     batches.stream.return_value, calls.run.return_value = [()], [[0.0]]
+    batches.call_length.return_value = 1
     calls.snapshot.return_value = np.zeros(1)
     monkeypatch.setattr(epochs.training, "Trainer", lambda *_: calls)
     monkeypatch.setattr(hosts, "meet", calls.meet)

@@ -46,6 +46,15 @@ def test_a_streamed_set_trains_as_one_that_fits(monkeypatch):
     jax.tree.map(np.testing.assert_array_equal, list(drawn(source(), calls, 1)), whole)
 
 
+def test_long_clips_are_streamed_in_shorter_calls(monkeypatch):
+    def call_length(frames):
+        tables = [np.broadcast_to(np.float32(0), (1, frames, COLUMN_COUNT))] * 5000
+        return TrainingBatches(training_data(tables), PRESETS["fast"], 0, 1).call_length(25)
+
+    monkeypatch.setattr(batches, "_rows_that_fit", lambda: 1 << 20)
+    assert [call_length(frames) for frames in (100, 1024, 100_000)] == [25, 4, 1]
+
+
 def test_an_epoch_has_each_clip_once_and_limbs_come_from_a_lone_classmate():
     [(_, places, labels)] = source().stream([range(70)], 70)
     own, donors = map(clip_numbers, places)

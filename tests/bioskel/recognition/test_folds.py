@@ -50,8 +50,14 @@ def test_folds_are_by_subject_where_the_test_side_is_a_camera(tmp_path):
 def test_the_datas_own_folds_are_used_unless_a_subject_is_in_two():
     marked = [replace(each, fold="10" if each.group == "p4" else "9") for each in STUDY]
     assert [each.group for each in held(marked, 2)[1]] == ["p4", "p4"]
-    with pytest.raises(bioskel.InputError, match="subject p0 in two folds"):
-        held([replace(marked[0], fold="10"), *marked[1:]], 2)
+    merged_cells = [replace(each, fold="") if k % 2 else each for k, each in enumerate(marked)]
+    assert [each.group for each in held(merged_cells, 2)[1]] == ["p4", "p4"]
+    assert "has 2 folds" in hold_out_fold(Listing(marked), Fold(1, 3), "test").notes[0]
+    for mistake in ("10", "n/a"):
+        with pytest.raises(bioskel.InputError, match="subject p0 in two folds"):
+            held([replace(marked[0], fold=mistake), *marked[1:]], 2)
+    with pytest.raises(bioskel.InputError, match="is empty for 0-1.npy"):
+        held(merged_cells[1:], 2)
     with pytest.raises(bioskel.InputError, match="--folds 10: there are only 9 subjects"):
         held(marked, 10)
 
