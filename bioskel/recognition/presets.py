@@ -42,9 +42,8 @@ PRESETS: dict[str, Settings] = {
     "paper": ResNetSettings(
         streams=("jea-xyz", "jedm"),
         frames=224,
-        epochs=12,
-        fewest_steps=250,
-        batch=32,
+        epochs=60,
+        batch=64,
         optimizer="sgd",
         rate=0.015,
         weight_decay=1e-4,
