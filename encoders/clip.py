@@ -3,7 +3,7 @@
 These take NumPy's arrays or JAX's, so that an exported model computes what training did.
 """
 
-from itertools import accumulate, pairwise, starmap
+from itertools import accumulate
 from math import prod
 from typing import Any, NamedTuple
 
@@ -42,22 +42,10 @@ class Clip(NamedTuple):
 
 
 _POINTS = (DISTINCT_JOINTS, 3)
-# The fields that a table holds, in the order of its columns.
-_SHAPES: dict[str, tuple[int, ...]] = {
-    "positions": _POINTS,
-    "raw_positions": _POINTS,
-    "angles": (len(Joint), 3),
-    "gravity": (3,),
-    "height": (),
-    "raw_height": (),
-    "step": (),
-    "nearness": (2,),
-    "hand_states": (2,),
-    "present": (),
-}
-_WIDTHS = [prod(shape) for shape in _SHAPES.values()]
-_COLUMNS = dict(zip(_SHAPES, starmap(slice, pairwise([0, *accumulate(_WIDTHS)])), strict=True))
-_FIELD_OF_COLUMN = np.repeat(list(_SHAPES), _WIDTHS)
+_SHAPES = (_POINTS, _POINTS, (len(Joint), 3), (3,), (), (), (), (2,), (2,), ())
+_WIDTHS = [prod(shape) for shape in _SHAPES]
+_EDGES = [0, *accumulate(_WIDTHS)]
+_FIELD_OF_COLUMN = np.repeat(Clip._fields[:-1], _WIDTHS)
 COLUMN_COUNT = len(_FIELD_OF_COLUMN)
 _IS_DISCRETE = np.isin(_FIELD_OF_COLUMN, ("hand_states", "present"))
 _IS_STEP, _IS_PRESENT = (name == _FIELD_OF_COLUMN for name in ("step", "present"))
@@ -65,10 +53,8 @@ _IS_STEP, _IS_PRESENT = (name == _FIELD_OF_COLUMN for name in ("step", "present"
 
 def unpack(table: Any) -> Clip:
     """Views of a table's columns, with any leading axes."""
-    leading = table.shape[:-1]
-    clip = Clip(
-        **{name: table[..., _COLUMNS[name]].reshape(*leading, *_SHAPES[name]) for name in _SHAPES}
-    )
+    spans = zip(_EDGES[:-1], _EDGES[1:], _SHAPES, strict=True)
+    clip = Clip(*(table[..., a:b].reshape(*table.shape[:-1], *shape) for a, b, shape in spans))
     return clip._replace(hand_states=clip.hand_states.astype(int), present=clip.present > 0)
 
 
@@ -76,10 +62,10 @@ def pack(clip: Clip) -> Float[ArrayLike, "frames columns"]:
     """One person's table. A field without an axis of frames holds throughout."""
     xp, frames = clip.positions.__array_namespace__(), clip.positions.shape[0]
     parts = (
-        xp.broadcast_to(xp.asarray(getattr(clip, name), xp.float32), (frames, *shape))
-        for name, shape in _SHAPES.items()
+        xp.broadcast_to(xp.asarray(field, xp.float32), (frames, *shape)).reshape(frames, -1)
+        for field, shape in zip(clip[:-1], _SHAPES, strict=True)
     )
-    return xp.concatenate([part.reshape(frames, -1) for part in parts], -1)
+    return xp.concatenate(list(parts), -1)
 
 
 def describe(

@@ -85,13 +85,15 @@ def _identify(tracks: Tracks, stated: str | None) -> Identified:
     if not candidates:
         counts = ", ".join(map(str, sorted({len(each.joints) for each in LAYOUTS.values()})))
         raise FileFault(f"has {count} joints, not one of {counts}; give --layout a mapping file")
-    sizes_as = [proportions.span_sizes(each.to_model(sample)) for each in candidates]
-    reasons = [
-        None if each.name == tracks.layout else proportions.implausibility(sizes)
-        for each, sizes in zip(candidates, sizes_as, strict=True)
-    ]
-    fitting = [k for k, reason in enumerate(reasons) if not reason] or [
-        k for k, sizes in enumerate(sizes_as) if proportions.has_one_bad_limb(sizes)
+    # A layout that the format itself states is not checked.
+    sizes_as = {
+        k: proportions.span_sizes(each.to_model(sample))
+        for k, each in enumerate(candidates)
+        if each.name != tracks.layout
+    }
+    reasons = {k: proportions.implausibility(sizes) for k, sizes in sizes_as.items()}
+    fitting = [k for k in range(len(candidates)) if not reasons.get(k)] or [
+        k for k, sizes in sizes_as.items() if proportions.has_one_bad_limb(sizes)
     ]
     if not fitting:
         proportions.check_not_normalised(candidates[0].to_model(sample))
@@ -101,7 +103,7 @@ def _identify(tracks: Tracks, stated: str | None) -> Identified:
     if len(fitting) > 1:
         names = " or ".join(candidates[k].name for k in fitting)
         raise FileFault(f"could be {names}; give --layout")
-    layout, reason = candidates[fitting[0]], reasons[fitting[0]]
+    layout, reason = candidates[fitting[0]], reasons.get(fitting[0])
     notes = (f"layout {layout.name}",) * (not name) + (f"on one side, {reason}",) * bool(reason)
     return Identified(tracks, layout, frames, points, notes)
 

@@ -64,16 +64,7 @@ _COMPACT_ONLY, _IMAGENET_ONLY = (
     {"depth", "weights"},
 )
 # What a trained network's weights depend on.
-_BUILT_IN = {
-    "streams",
-    "network",
-    "width",
-    "blocks",
-    "pooling",
-    "stride",
-    "context",
-    *_IMAGENET_ONLY,
-}
+_BUILT_IN = {"streams", "network", "width", "blocks", "pooling", "context", *_IMAGENET_ONLY}
 _FINE_TUNING_STEPS, _FINE_TUNING_RATE = 600, 1 / 3
 _RANGES = {
     **dict.fromkeys(("label_smoothing", "dropout"), (0, 0.9)),

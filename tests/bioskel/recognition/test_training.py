@@ -3,7 +3,6 @@ import os
 import shutil
 import time
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -21,7 +20,15 @@ from encoders.augmentation import Augmentation, mirrored
 from encoders.clip import unpack
 from kinematics import MIRROR
 from tests.conftest import ROOT
-from tests.support import finish, loopback_hosts, ntu_text, spoiled, take, write_classes
+from tests.support import (
+    finish,
+    loopback_hosts,
+    ntu_text,
+    spoiled,
+    take,
+    training_data,
+    write_classes,
+)
 
 TINY = ("--epochs", 40, "--batch", 4, "--streams", "jedm", "--width", 32, "--blocks", 1)
 
@@ -215,7 +222,7 @@ def test_mirroring_is_left_out_where_it_would_make_another_class(raised, kept):
     for name in raised:
         recording = bioskel.read(as_kinect25(film(pose_angles({name: np.linspace(0, 90, 20)}, 20))))
         tables.append(tabulate(recording, bioskel.recover(recording)))
-    data = SimpleNamespace(store=tables, labels=np.arange(2), training=np.arange(2))
+    data = training_data(tables, [0, 1])
     safe, notes = safe_augmentation(Augmentation(mirror=0.3, back_to_front=0.3), data)
     assert (safe.mirror, safe.back_to_front) == kept and len(notes) == kept.count(0)
 
